@@ -5,13 +5,13 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net/http"
 	"path"
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 )
 
@@ -36,10 +36,10 @@ func (c *Client) Forbidden(ctx context.Context, manifest []byte) ([]string, erro
 }
 
 func (c *Client) allowed(ctx context.Context, asked authorizationv1.ResourceAttributes) (bool, error) {
-	review, err := c.api.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &asked},
-	}, metav1.CreateOptions{})
-	if err != nil {
+	var review authorizationv1.SelfSubjectAccessReview
+	review.Spec.ResourceAttributes = &asked
+	reviews := c.resource(authorizationv1.SchemeGroupVersion, "selfsubjectaccessreviews")
+	if err := reviews.request(http.MethodPost).Body(&review).Do(ctx).Into(&review); err != nil {
 		return false, fmt.Errorf("ask the cluster at %s: %w", c.Host, err)
 	}
 	return review.Status.Allowed, nil

@@ -11,11 +11,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/version"
 	apiversion "k8s.io/apimachinery/pkg/version"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/noderoll/noderoll/internal/cluster"
@@ -30,7 +29,7 @@ const (
 
 // Client is a connection to one cluster.
 type Client struct {
-	api  kubernetes.Interface
+	api  rest.Interface
 	each parallel.Each
 	// version is the API server's, once it has been read.
 	version atomic.Pointer[cluster.Version]
@@ -53,7 +52,10 @@ func New(config *rest.Config, each parallel.Each) (*Client, error) {
 	config.WarningHandler = rest.NoWarnings{}
 	// The lanes bound the load; client-go's own five requests a second would set the pace of every drain.
 	config.QPS = -1
-	api, err := kubernetes.NewForConfig(config)
+	// Each request names its own API group. This version is the one in which options are encoded.
+	config.GroupVersion = &corev1.SchemeGroupVersion
+	config.NegotiatedSerializer = codecs.WithoutConversion()
+	api, err := rest.RESTClientFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("connect to the cluster at %s: %w", config.Host, err)
 	}
@@ -66,7 +68,7 @@ func (c *Client) Version(ctx context.Context) (cluster.Version, error) {
 		return *known, nil
 	}
 	var info apiversion.Info
-	request := c.api.Discovery().RESTClient().Get().AbsPath("/version")
+	request := c.api.Get().AbsPath("/version")
 	body, err := request.SetHeader("Accept", runtime.ContentTypeJSON).DoRaw(ctx)
 	if err == nil {
 		err = json.Unmarshal(body, &info)
@@ -84,23 +86,4 @@ func toVersion(text string) cluster.Version {
 		return cluster.Version{}
 	}
 	return cluster.Version{Major: parsed.Major(), Minor: parsed.Minor()}
-}
-
-// pages lists a page at a time, so that only what visit keeps stays in memory. client-go's pager fetches ahead
-// on a goroutine of its own, which holds ten pages.
-func pages[L metav1.ListInterface](
-	ctx context.Context, what string, options metav1.ListOptions,
-	list func(context.Context, metav1.ListOptions) (L, error), visit func(L),
-) error {
-	options.Limit = pageSize
-	for {
-		page, err := list(ctx, options)
-		if err != nil {
-			return fmt.Errorf("list %s: %w", what, err)
-		}
-		visit(page)
-		if options.Continue = page.GetContinue(); options.Continue == "" {
-			return nil
-		}
-	}
 }

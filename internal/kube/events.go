@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,7 +28,8 @@ func (c *Client) Record(ctx context.Context, events []notify.NodeEvent, now time
 		if e.Warning {
 			event.Type = corev1.EventTypeWarning
 		}
-		if _, err := c.api.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, event, metav1.CreateOptions{}); err != nil {
+		request := c.resource(corev1.SchemeGroupVersion, "events").in(metav1.NamespaceDefault).request(http.MethodPost)
+		if err := request.Body(event).Do(ctx).Error(); err != nil {
 			return fmt.Errorf("record an Event on node %s: %w", e.Node, err)
 		}
 		return nil

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/noderoll/noderoll/internal/cluster"
 )
@@ -31,9 +34,7 @@ func (c *Client) evict(ctx context.Context, pod *cluster.Pod) (cluster.Answer, e
 		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(pod.UID)},
 	}
 	// Left to itself, client-go would sit out a budget's Retry-After ten times.
-	err := c.api.PolicyV1().RESTClient().Post().AbsPath("/api/v1").
-		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
-		MaxRetries(0).Body(eviction).Do(ctx).Error()
+	err := c.podRequest(http.MethodPost, pod).SubResource("eviction").MaxRetries(0).Body(eviction).Do(ctx).Error()
 	if err == nil || gone(err) {
 		return cluster.Answer{Accepted: true}, nil
 	}
@@ -69,11 +70,15 @@ func (c *Client) Delete(ctx context.Context, pods []*cluster.Pod) error {
 	return c.each(ctx, len(pods), func(ctx context.Context, i int) error {
 		pod := pods[i]
 		options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(pod.UID)}
-		if err := c.api.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options); err != nil && !gone(err) {
+		if err := c.podRequest(http.MethodDelete, pod).Body(&options).Do(ctx).Error(); err != nil && !gone(err) {
 			return fmt.Errorf("delete pod %s: %w", pod, err)
 		}
 		return nil
 	})
+}
+
+func (c *Client) podRequest(method string, pod *cluster.Pod) *rest.Request {
+	return c.resource(corev1.SchemeGroupVersion, "pods").in(pod.Namespace).request(method).Name(pod.Name)
 }
 
 // gone is true when the pod is missing, or its name now belongs to a pod with another UID.

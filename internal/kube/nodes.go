@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/noderoll/noderoll/internal/cluster"
 )
@@ -30,7 +30,8 @@ var deleteAnnotations = []string{"noderoll.io/delete", "cluster.x-k8s.io/delete-
 // Nodes lists every node.
 func (c *Client) Nodes(ctx context.Context) ([]*cluster.Node, error) {
 	var nodes []*cluster.Node
-	err := pages(ctx, "nodes", metav1.ListOptions{}, c.api.CoreV1().Nodes().List, func(page *corev1.NodeList) {
+	list := c.resource(corev1.SchemeGroupVersion, "nodes")
+	err := pages(ctx, "nodes", metav1.ListOptions{}, list, func(page *corev1.NodeList) {
 		for i := range page.Items {
 			nodes = append(nodes, toNode(&page.Items[i]))
 		}
@@ -78,7 +79,7 @@ func (c *Client) CordonForGood(ctx context.Context, nodes []*cluster.Node) error
 func (c *Client) patchNode(
 	ctx context.Context, node *cluster.Node, build func(*cluster.Node) (nodePatch, error),
 ) error {
-	nodes := c.api.CoreV1().Nodes()
+	nodes := c.resource(corev1.SchemeGroupVersion, "nodes")
 	for attempt := 1; ; attempt++ {
 		patch, buildErr := build(node)
 		patch.Metadata.ResourceVersion = node.Version
@@ -86,10 +87,11 @@ func (c *Client) patchNode(
 		if err := errors.Join(buildErr, err); err != nil {
 			return err
 		}
-		latest, err := nodes.Patch(ctx, node.Name, types.MergePatchType, body, metav1.PatchOptions{})
+		latest := &corev1.Node{}
+		err = nodes.mergePatch(node.Name, body).Do(ctx).Into(latest)
 		retry := apierrors.IsConflict(err) && attempt < patchAttempts
 		if retry {
-			latest, err = nodes.Get(ctx, node.Name, metav1.GetOptions{})
+			err = nodes.request(http.MethodGet).Name(node.Name).Do(ctx).Into(latest)
 		}
 		// Names are private addresses, which a later instance can be given.
 		if apierrors.IsNotFound(err) || err == nil && instanceOf(latest.Spec.ProviderID) != node.Instance {

@@ -10,7 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/component-helpers/resource"
+	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
 
 	"github.com/noderoll/noderoll/internal/cluster"
@@ -30,7 +30,7 @@ var batchKind = regexp.MustCompile(`(Job|Run|Workflow|Runner|Build|Task|Applicat
 
 func toPod(p *corev1.Pod) *cluster.Pod {
 	_, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]
-	requests := toResources(resource.PodRequests(p, resource.PodResourcesOptions{}))
+	requests := toResources(resourcehelper.PodRequests(p, resourcehelper.PodResourcesOptions{}))
 	grace := ptr.Deref(p.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
 	mayExit := []corev1.RestartPolicy{corev1.RestartPolicyNever, corev1.RestartPolicyOnFailure}
 	pod := &cluster.Pod{

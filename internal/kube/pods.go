@@ -39,7 +39,8 @@ func (c *Client) AllPods(ctx context.Context) (map[string][]*cluster.Pod, error)
 
 func (c *Client) pods(ctx context.Context, namespace string, options metav1.ListOptions) ([]*cluster.Pod, error) {
 	var pods []*cluster.Pod
-	err := pages(ctx, "pods", options, c.api.CoreV1().Pods(namespace).List, func(page *corev1.PodList) {
+	list := c.resource(corev1.SchemeGroupVersion, "pods").in(namespace)
+	err := pages(ctx, "pods", options, list, func(page *corev1.PodList) {
 		for i := range page.Items {
 			pod := toPod(&page.Items[i])
 			if len(pods) > 0 {

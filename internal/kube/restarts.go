@@ -10,7 +10,6 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/noderoll/noderoll/internal/cluster"
 )
@@ -52,7 +51,8 @@ func (c *Client) restart(ctx context.Context, restart cluster.Restart) (cluster.
 	// Flux takes back the fields that kubectl has set, which would be a second rollout. It leaves other managers' alone.
 	options := metav1.PatchOptions{FieldManager: userAgent}
 	id := restart.Workload
-	_, err := c.api.AppsV1().Deployments(id.Namespace()).Patch(ctx, id.Name(), types.MergePatchType, patch, options)
+	deployments := c.resource(appsv1.SchemeGroupVersion, "deployments").in(id.Namespace())
+	err := deployments.mergePatch(id.Name(), patch).VersionedParams(&options, parameters).Do(ctx).Error()
 	switch {
 	case err == nil:
 		return cluster.Answer{Accepted: true}, nil

@@ -15,7 +15,7 @@ import (
 // Volumes lists the PersistentVolumes by the namespace/name of their claim.
 func (c *Client) Volumes(ctx context.Context) (map[string]cluster.Volume, error) {
 	volumes := map[string]cluster.Volume{}
-	list := c.api.CoreV1().PersistentVolumes().List
+	list := c.resource(corev1.SchemeGroupVersion, "persistentvolumes")
 	err := pages(ctx, "PersistentVolumes", metav1.ListOptions{}, list, func(page *corev1.PersistentVolumeList) {
 		for i := range page.Items {
 			// A released volume still names its claim, whose name may since have gone to another.
@@ -51,7 +51,7 @@ func toVolume(v *corev1.PersistentVolume) cluster.Volume {
 // Attachments lists which PersistentVolumes are attached to which nodes.
 func (c *Client) Attachments(ctx context.Context) ([]cluster.Attachment, error) {
 	attachments := []cluster.Attachment{}
-	list := c.api.StorageV1().VolumeAttachments().List
+	list := c.resource(storagev1.SchemeGroupVersion, "volumeattachments")
 	err := pages(ctx, "VolumeAttachments", metav1.ListOptions{}, list, func(page *storagev1.VolumeAttachmentList) {
 		for i := range page.Items {
 			if spec := &page.Items[i].Spec; spec.Source.PersistentVolumeName != nil {

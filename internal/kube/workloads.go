@@ -19,8 +19,8 @@ import (
 // with the Ready counts that their controllers report.
 func (c *Client) Workloads(ctx context.Context) (map[cluster.WorkloadID]cluster.Workload, error) {
 	workloads := map[cluster.WorkloadID]cluster.Workload{}
-	apps := c.api.AppsV1()
-	err := pages(ctx, "Deployments", metav1.ListOptions{}, apps.Deployments("").List, func(page *appsv1.DeploymentList) {
+	apps := func(name string) resource { return c.resource(appsv1.SchemeGroupVersion, name) }
+	err := pages(ctx, "Deployments", metav1.ListOptions{}, apps("deployments"), func(page *appsv1.DeploymentList) {
 		for i := range page.Items {
 			d := &page.Items[i]
 			workloads[cluster.NewWorkloadID(cluster.DeploymentKind, d.Namespace, d.Name)] = cluster.Workload{
@@ -34,7 +34,7 @@ func (c *Client) Workloads(ctx context.Context) (map[cluster.WorkloadID]cluster.
 	if err != nil {
 		return nil, err
 	}
-	err = pages(ctx, "StatefulSets", metav1.ListOptions{}, apps.StatefulSets("").List, func(page *appsv1.StatefulSetList) {
+	err = pages(ctx, "StatefulSets", metav1.ListOptions{}, apps("statefulsets"), func(page *appsv1.StatefulSetList) {
 		for i := range page.Items {
 			s := &page.Items[i]
 			workloads[cluster.NewWorkloadID(cluster.StatefulSetKind, s.Namespace, s.Name)] = cluster.Workload{
@@ -46,7 +46,7 @@ func (c *Client) Workloads(ctx context.Context) (map[cluster.WorkloadID]cluster.
 		return nil, err
 	}
 	others := metav1.ListOptions{LabelSelector: "!" + appsv1.DefaultDeploymentUniqueLabelKey}
-	err = pages(ctx, "ReplicaSets", others, apps.ReplicaSets("").List, func(page *appsv1.ReplicaSetList) {
+	err = pages(ctx, "ReplicaSets", others, apps("replicasets"), func(page *appsv1.ReplicaSetList) {
 		for i := range page.Items {
 			r := &page.Items[i]
 			workloads[cluster.NewWorkloadID(cluster.ReplicaSetKind, r.Namespace, r.Name)] = cluster.Workload{
@@ -109,7 +109,7 @@ func (c *Client) PodsOf(
 // DaemonSets lists every DaemonSet that is not being deleted.
 func (c *Client) DaemonSets(ctx context.Context) ([]cluster.DaemonSet, error) {
 	sets := []cluster.DaemonSet{}
-	list := c.api.AppsV1().DaemonSets("").List
+	list := c.resource(appsv1.SchemeGroupVersion, "daemonsets")
 	err := pages(ctx, "DaemonSets", metav1.ListOptions{}, list, func(page *appsv1.DaemonSetList) {
 		for i := range page.Items {
 			if d := &page.Items[i]; d.DeletionTimestamp == nil {
@@ -127,7 +127,7 @@ func (c *Client) DaemonSets(ctx context.Context) ([]cluster.DaemonSet, error) {
 // PDBs lists every PodDisruptionBudget.
 func (c *Client) PDBs(ctx context.Context) (*cluster.PDBs, error) {
 	var budgets []cluster.PDB
-	list := c.api.PolicyV1().PodDisruptionBudgets("").List
+	list := c.resource(policyv1.SchemeGroupVersion, "poddisruptionbudgets")
 	err := pages(ctx, "PodDisruptionBudgets", metav1.ListOptions{}, list, func(page *policyv1.PodDisruptionBudgetList) {
 		for i := range page.Items {
 			b := &page.Items[i]
