@@ -32,6 +32,32 @@ type Page struct {
 	// Source says where the figures come from, so that a simulation never passes for the real thing.
 	Source  string
 	Records []Record
+	// Simulation is nil for rotations that really ran.
+	Simulation *Simulation
+}
+
+// Simulation holds the answers that only a simulation knows, each for the whole cluster.
+type Simulation struct {
+	// Outages has an entry for each workload that had one, in any order. With none, the page says that there were none.
+	Outages []Outage
+	// CostUSD is what noderoll's own use of AWS costs at list prices. It leaves out the instances.
+	CostUSD float64
+	// ExtraInstanceHours is how long instances ran beyond desired capacity. The page leaves out a zero.
+	ExtraInstanceHours float64
+	// PeakExtraInstances is the most instances that ran beyond desired capacity at one time.
+	PeakExtraInstances int
+	// Assumptions say what had to be assumed, a sentence each.
+	Assumptions []string
+}
+
+// Outage is the time for which a workload had no Ready pod.
+type Outage struct {
+	// Workload is a name such as shop/web.
+	Workload string
+	// Duration is the sum, if the workload was down more than once.
+	Duration time.Duration
+	// Ongoing is set if the workload was still down at the end.
+	Ongoing bool
 }
 
 //go:embed page.html
