@@ -2,8 +2,8 @@
 package main
 
 import (
+	"github.com/noderoll/noderoll/internal/handlers"
 	"github.com/noderoll/noderoll/internal/wiring"
-	"github.com/noderoll/noderoll/statemachine"
 )
 
-func main() { wiring.Serve(statemachine.Standby) }
+func main() { wiring.Serve((*handlers.Handlers).Standby) }

@@ -1,9 +1,9 @@
-// Command trigger is the Lambda function for Handlers.Trigger.
+// Command trigger is the Lambda function for Handlers.Receive.
 package main
 
 import (
+	"github.com/noderoll/noderoll/internal/handlers"
 	"github.com/noderoll/noderoll/internal/wiring"
-	"github.com/noderoll/noderoll/statemachine"
 )
 
-func main() { wiring.Serve(statemachine.Trigger) }
+func main() { wiring.Serve((*handlers.Handlers).Receive) }

@@ -51,14 +51,14 @@ type Host struct {
 // callTimeout keeps one silent connection from taking all of a handler's time.
 const callTimeout = 30 * time.Second
 
-// Serve runs the named handler as this Lambda function.
-func Serve(name string) {
+// Serve runs one handler as this Lambda function. It takes a method, not a name, so that the linker can drop the rest.
+func Serve[In, Out any](handle func(*handlers.Handlers, context.Context, In) (Out, error)) {
 	log := slog.New(slog.NewJSONHandler(os.Stdout, nil))
-	var handler lambda.Handler
+	var s *handlers.Handlers
 	settings, err := config.LoadDefaultConfig(context.Background(),
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(callTimeout)))
 	if err == nil {
-		handler, err = Handler(name, Host{
+		s, err = forStack(Host{
 			Getenv: os.Getenv, AWS: settings, Now: time.Now, Each: parallel.Goroutines, Log: log,
 			HookClient: awshttp.NewBuildableClient(),
 		})
@@ -67,11 +67,22 @@ func Serve(name string) {
 		log.Error("cannot start", "error", err)
 		os.Exit(1)
 	}
-	lambda.Start(handler)
+	lambda.Start(func(ctx context.Context, in In) (Out, error) { return handle(s, ctx, in) })
 }
 
 // Handler builds the named function of a stack from its environment. It makes no call.
 func Handler(name string, host Host) (lambda.Handler, error) {
+	s, err := forStack(host)
+	if err != nil {
+		return nil, err
+	}
+	if handler := Bind(name, s); handler != nil {
+		return handler, nil
+	}
+	return nil, fmt.Errorf("there is no function called %s", name)
+}
+
+func forStack(host Host) (*handlers.Handlers, error) {
 	required := []string{"NODEROLL_STACK", "NODEROLL_CLUSTER", "NODEROLL_STATE_MACHINE", "NODEROLL_EVACUATION_MACHINE"}
 	for _, variable := range required {
 		if host.Getenv(variable) == "" {
@@ -95,10 +106,7 @@ func Handler(name string, host Host) (lambda.Handler, error) {
 	} else {
 		s.Cluster = connector(host, fromEKS(host, s.ClusterName))
 	}
-	if handler := Bind(name, s); handler != nil {
-		return handler, nil
-	}
-	return nil, fmt.Errorf("there is no function called %s", name)
+	return s, nil
 }
 
 // automate adds what lets a stack work unasked.
