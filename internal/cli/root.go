@@ -14,6 +14,10 @@ import (
 
 // Main runs one command line and returns its exit status.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	// Cobra words its own answer differently, and giving it a template would keep the linker from pruning methods.
+	if len(args) > 0 && (args[0] == "--version" || args[0] == "-v") {
+		args = []string{"version"}
+	}
 	root := rootCommand()
 	root.SetArgs(args)
 	root.SetIn(stdin)
@@ -56,7 +60,6 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.SetVersionTemplate("noderoll {{.Version}}\n")
 	root.AddCommand(
 		simulateCommand(),
 		planCommand(),

@@ -9,7 +9,6 @@ import (
 	"k8s.io/component-helpers/resource"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/component-helpers/storage/volume"
 	"k8s.io/klog/v2"
 
 	"github.com/noderoll/noderoll/internal/sim/kubernetes"
@@ -112,7 +111,14 @@ func suits(node *corev1.Node, pod *corev1.Pod, volumes []*corev1.PersistentVolum
 	hard := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
 	taints, tolerations := node.Spec.Taints, pod.Spec.Tolerations
 	_, repelled := scheduling.FindMatchingUntoleratedTaint(klog.Logger{}, taints, tolerations, hard, false)
-	outOfReach := func(v *corev1.PersistentVolume) bool { return volume.CheckNodeAffinity(v, node.Labels) != nil }
+	outOfReach := func(v *corev1.PersistentVolume) bool {
+		affinity := v.Spec.NodeAffinity
+		if affinity == nil || affinity.Required == nil {
+			return false
+		}
+		reaches, err := scheduling.MatchNodeSelectorTerms(node, affinity.Required)
+		return err != nil || !reaches
+	}
 	return selected && err == nil && !repelled && !slices.ContainsFunc(volumes, outOfReach)
 }
 
