@@ -66,7 +66,8 @@ func historyCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				if err := page.write(report.Page{Source: "Recorded in " + s.name, Records: records}); err != nil {
+				drawn := report.Page{Source: "Recorded in " + s.name, Records: records, Now: time.Now()}
+				if err := page.write(drawn); err != nil {
 					return err
 				}
 			}

@@ -21,7 +21,7 @@ type reportFlag struct {
 
 func addReportFlag(cmd *cobra.Command) *reportFlag {
 	f := &reportFlag{cmd: cmd}
-	cmd.Flags().StringVar(&f.path, "report", "", "also draw the rotation as a self-contained page in this .html `file`")
+	cmd.Flags().StringVar(&f.path, "report", "", "also draw the rotations as a self-contained page in this .html `file`")
 	return f
 }
 

@@ -7,26 +7,23 @@ import (
 	"github.com/noderoll/noderoll/internal/policy"
 )
 
-// Every chart has the same plot area, so that their times line up. The page's viewBox is 1000 wide.
-const (
-	plotLeft  = 160.0
-	plotRight = 980.0
-)
+// plotWidth is the range of x, which the browser stretches to the width that a chart has. A y is in pixels.
+const plotWidth = 1000.0
 
 // axis maps times to x.
 type axis struct {
 	from, to time.Time
-	Ticks    []tick
+	ticks    []tick
 }
 
 type tick struct {
-	At    float64
-	Label string
+	at    float64
+	label string
 }
 
 // newAxis spans from..to, with ticks at round times since the origin.
 func newAxis(origin, from, to time.Time) axis {
-	const mostTicks = 10
+	const mostTicks = 8
 	a := axis{from: from, to: from.Add(max(to.Sub(from), time.Second))}
 	least := a.to.Sub(from) / mostTicks
 	round := []time.Duration{
@@ -36,14 +33,14 @@ func newAxis(origin, from, to time.Time) axis {
 	}
 	step := round[slices.IndexFunc(round, func(d time.Duration) bool { return d >= least })]
 	for at := (from.Sub(origin) + step - 1).Truncate(step); at <= a.to.Sub(origin); at += step {
-		a.Ticks = append(a.Ticks, tick{a.x(origin.Add(at)), policy.Duration{Duration: at}.String()})
+		a.ticks = append(a.ticks, tick{a.x(origin.Add(at)), policy.Duration{Duration: at}.String()})
 	}
 	return a
 }
 
 func (a axis) x(t time.Time) float64 {
 	share := float64(t.Sub(a.from)) / float64(a.to.Sub(a.from))
-	return plotLeft + (plotRight-plotLeft)*min(max(share, 0), 1)
+	return plotWidth * min(max(share, 0), 1)
 }
 
 // roundStep is the least of 1, 2, 5, 10, 20... that cuts total into at most the given number of parts.

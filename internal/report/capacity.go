@@ -7,11 +7,14 @@ import (
 	"strings"
 	"time"
 
+	g "maragu.dev/gomponents"
+	h "maragu.dev/gomponents/html"
+
 	"github.com/noderoll/noderoll/internal/capacity"
 	"github.com/noderoll/noderoll/internal/replacement"
 )
 
-const capacityHeight = 200.0
+const capacityHeight = 160.0
 
 // The bands of the capacity chart, from the bottom. The first two take pods.
 const (
@@ -37,17 +40,6 @@ func (c census) upTo(band int) int {
 	}
 	return total
 }
-
-// capacityChart is a stacked chart of censuses.
-type capacityChart struct {
-	Axis                      axis
-	Height, DesiredY          float64
-	Areas                     []area
-	Levels                    []tick
-	LeastInService, MostExtra int
-}
-
-type area struct{ Class, Path string }
 
 // censuses replays the nodes' milestones.
 func censuses(record Record) []census {
@@ -103,30 +95,49 @@ func censuses(record Record) []census {
 	return all
 }
 
-func drawCapacity(record Record, a axis) capacityChart {
-	all, desired := censuses(record), record.Totals.Desired
-	c := capacityChart{Axis: a, Height: capacityHeight, LeastInService: all[0].upTo(outdated)}
-	for _, count := range all {
-		c.LeastInService = min(c.LeastInService, count.upTo(outdated))
-		c.MostExtra = max(c.MostExtra, count.upTo(launching)-desired)
+func drawCapacity(r group, a axis) g.Node {
+	desired := r.Totals.Desired
+	leastInService, mostExtra := r.censuses[0].upTo(outdated), 0
+	for _, count := range r.censuses {
+		leastInService = min(leastInService, count.upTo(outdated))
+		mostExtra = max(mostExtra, count.upTo(launching)-desired)
 	}
-	top := max(1, desired+c.MostExtra)
-	y := func(n int) float64 { return capacityHeight * (1 - float64(max(0, n))/float64(top)) }
-	c.DesiredY = y(desired)
-	for n := 0; n <= top; n += roundStep(top, 6) {
-		c.Levels = append(c.Levels, tick{y(n), strconv.Itoa(n)})
+	top := max(1, desired+mostExtra)
+	y := scale(top, capacityHeight)
+	var levels, areas g.Group
+	for n := 0; n <= top; n += roundStep(top, 5) {
+		levels = append(levels, label(y(n), strconv.Itoa(n)))
 	}
 	// Each area reaches down to zero, and the lower ones are painted over it.
 	for band := bandCount - 1; band >= 0; band-- {
-		var path strings.Builder
-		fmt.Fprintf(&path, "M%.0f %.0f", plotLeft, capacityHeight)
-		for i, count := range all {
-			if i == 0 || count.upTo(band) != all[i-1].upTo(band) {
-				fmt.Fprintf(&path, "H%.1fV%.1f", a.x(count.at), y(count.upTo(band)))
-			}
-		}
-		fmt.Fprintf(&path, "H%.0fV%.0fZ", plotRight, capacityHeight)
-		c.Areas = append(c.Areas, area{bandClasses[band], path.String()})
+		areas = append(areas, area(r, band, a, y))
 	}
-	return c
+	return g.Group{
+		h.P(g.Textf("noderoll left at least %d of %d nodes in service, with at most %d extra.",
+			leastInService, desired, mostExtra)),
+		legend(key{"current", "up to date"}, key{"outdated", "outdated, in service"}, key{"draining", "cordoned"},
+			key{"launching", "replacement on its way"}, key{"desired", "desired capacity"}),
+		chart("Instances over time", a, capacityHeight, levels,
+			append(areas, path("desired", fmt.Sprintf("M0 %.1fH%.0f", y(desired), plotWidth)))),
+		note("Worked out from each node's recorded times, not sampled. " +
+			"A replacement counts from when its old node was cleared to go."),
+	}
+}
+
+// scale maps 0..top instances to y.
+func scale(top int, height float64) func(int) float64 {
+	return func(n int) float64 { return height * (1 - float64(min(max(0, n), top))/float64(top)) }
+}
+
+// area draws a band and those below it as one shape.
+func area(r group, band int, a axis, y func(int) float64) g.Node {
+	var outline strings.Builder
+	fmt.Fprintf(&outline, "M%.1f %.0f", a.x(r.StartedAt), y(0))
+	for i, count := range r.censuses {
+		if i == 0 || count.upTo(band) != r.censuses[i-1].upTo(band) {
+			fmt.Fprintf(&outline, "H%.1fV%.1f", a.x(count.at), y(count.upTo(band)))
+		}
+	}
+	fmt.Fprintf(&outline, "H%.1fV%.0fZ", a.x(r.end), y(0))
+	return path(bandClasses[band], outline.String())
 }

@@ -6,48 +6,113 @@ import (
 	"strings"
 	"time"
 
+	g "maragu.dev/gomponents"
+	h "maragu.dev/gomponents/html"
+
+	"github.com/noderoll/noderoll/internal/lists"
+	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/view"
 )
 
-// obstacle is a node that was blocked or forced.
+// obstacle is something that blocked a node or a whole rotation, or that was forced.
 type obstacle struct {
-	Node, Result, Why string
-	// At counts from the rotation's start.
-	At, For time.Duration
-	// passed is set if the node was replaced in the ordinary way after all.
-	passed bool
+	weight weight
+	// node is empty if the obstacle is the rotation's.
+	group, node       string
+	verdict, why, fix string
+	// at is on the cluster's clock.
+	at, lasted time.Duration
 }
 
-// obstacles lists first the nodes that were given up on or forced, then the longest hold-ups.
-func obstacles(record Record, end time.Time) []obstacle {
+// weight orders obstacles by how much they ask of the reader, the most first.
+type weight int
+
+const (
+	blockingNow weight = iota
+	endedRotation
+	skippedOrForced
+	passed
+)
+
+// obstacles lists what weighs most first, and then what lasted longest.
+func obstacles(groups ...group) []obstacle {
 	var all []obstacle
-	for i := range record.Nodes {
-		m := &record.Nodes[i]
-		why := view.Obstacles(m, end)
-		if len(why) == 0 {
-			continue
+	for _, r := range groups {
+		all = append(all, rotationObstacles(r)...)
+		for i := range r.Nodes {
+			if o := nodeObstacle(r, &r.Nodes[i]); o.why != "" {
+				all = append(all, o)
+			}
 		}
-		o := obstacle{
-			Node:   view.ShortName(m),
-			Result: view.Result(m),
-			Why:    strings.Join(why, "; "),
-			At:     firstOf(m.Times.Cordoned, m.Times.Selected).Sub(record.StartedAt),
-			passed: m.Result == replacement.Replaced && len(m.Forced) == 0,
-		}
-		if held, ok := view.HoldUp(m, end); ok {
-			o.At, o.For = held.Since.Sub(record.StartedAt), held.Until.Sub(held.Since)
-		}
-		all = append(all, o)
 	}
 	slices.SortStableFunc(all, func(a, b obstacle) int {
-		switch {
-		case a.passed == b.passed:
-			return cmp.Compare(b.For, a.For)
-		case a.passed:
-			return 1
-		}
-		return -1
+		return cmp.Or(cmp.Compare(a.weight, b.weight), cmp.Compare(b.lasted, a.lasted))
 	})
 	return all
+}
+
+func rotationObstacles(r group) []obstacle {
+	var all []obstacle
+	add := func(verdict, why string, at time.Time) {
+		all = append(all, obstacle{weight: endedRotation, group: r.Group, verdict: verdict, why: why, at: at.Sub(r.origin)})
+	}
+	if r.Undo != nil {
+		add("Gave up", cmp.Or(r.Gist, r.Undo.Reason), r.Undo.Since)
+	} else if gist := view.Gist(r.Rotation); gist != "" && len(r.Skipped)+len(r.Problems) == 0 {
+		add(r.state, gist, r.end)
+	}
+	for _, problem := range r.Problems {
+		add("Problem", problem, r.end)
+	}
+	for _, wait := range []reason.Wait{r.CallFailure, r.Wait} {
+		if !r.Ended() && wait.Fix != "" {
+			all = append(all, obstacle{
+				weight: blockingNow, group: r.Group, verdict: "Still waiting", why: wait.Message, fix: wait.Fix,
+				at: wait.Since.Sub(r.origin), lasted: r.end.Sub(wait.Since),
+			})
+		}
+	}
+	return all
+}
+
+// nodeObstacle has no why if nothing stood in the node's way.
+func nodeObstacle(r group, m *replacement.Node) obstacle {
+	o := obstacle{
+		weight: passed, verdict: "Held up", group: r.Group, node: view.ShortName(m),
+		why: strings.Join(view.Obstacles(m, r.end), "; "), at: firstOf(m.Times.Cordoned, m.Times.Selected).Sub(r.origin),
+	}
+	held, wasHeld := view.HoldUp(m, r.end)
+	if wasHeld {
+		o.at, o.lasted = held.Since.Sub(r.origin), held.Until.Sub(held.Since)
+	}
+	switch {
+	case m.Blocked != "":
+		o.weight, o.verdict = skippedOrForced, "Skipped"
+	case wasHeld && m.Result == "" && held.Until.Equal(r.end):
+		o.weight, o.verdict, o.fix = blockingNow, "Still blocked", m.Wait.Fix
+	case len(m.Forced) > 0:
+		o.weight, o.verdict, o.why = skippedOrForced, "Forced", strings.TrimPrefix(o.why, "forced: ")
+	}
+	return o
+}
+
+func listObstacles(all []obstacle, nameGroups bool) g.Node {
+	if len(all) == 0 {
+		return h.P(text("No node was blocked, and nothing was forced."))
+	}
+	return shortList("findings", g.Map(all, func(o obstacle) g.Node {
+		when := "at " + view.Span(o.at)
+		if o.lasted > 0 {
+			when += " for " + view.Span(o.lasted)
+		}
+		where := []string{o.node, when}
+		if nameGroups {
+			where = slices.Insert(where, 0, o.group)
+		}
+		return h.Li(
+			h.P(h.B(g.If(o.weight != passed, h.Class("bad")), text(o.verdict+":")), g.Text(" "), text(o.why)),
+			g.If(o.fix != "", h.P(text("What you can do: "+o.fix))),
+			note(strings.Join(lists.Without(where, ""), " · ")))
+	}))
 }

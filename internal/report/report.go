@@ -1,15 +1,14 @@
-// Package report draws rotations as one self-contained HTML page, from what is stored about them.
+// Package report draws a cluster's rotations as one self-contained HTML page, from what is stored about them.
 package report
 
 import (
 	_ "embed" // for go:embed
-	"fmt"
-	"html/template"
 	"io"
 	"slices"
 	"time"
 
-	"sigs.k8s.io/yaml"
+	g "maragu.dev/gomponents"
+	h "maragu.dev/gomponents/html"
 
 	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/rotation"
@@ -32,6 +31,8 @@ type Page struct {
 	// Source says where the figures come from, so that a simulation never passes for the real thing.
 	Source  string
 	Records []Record
+	// Now is when the records were read. If it is zero, an open rotation is drawn up to its last change.
+	Now time.Time
 	// Simulation is nil for rotations that really ran.
 	Simulation *Simulation
 }
@@ -60,81 +61,47 @@ type Outage struct {
 	Ongoing bool
 }
 
-//go:embed page.html
-var pageText string
+//go:embed page.css
+var styles string
 
-var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
-	"px":   func(v float64) string { return fmt.Sprintf("%.2f", v) },
-	"text": view.Text,
-	"span": view.Span,
-}).Parse(pageText))
-
-// section is one rotation, laid out.
-type section struct {
-	Record
-	State, Gist, Progress, Started, Policy string
-	Took                                   time.Duration
-	Capacity                               capacityChart
-	Timeline                               timeline
-	// Parts repeat a timeline whose lanes are too thin to name, a screenful at a time.
-	Parts []timeline
-	// MoreObstacles are folded away, so that a long list does not bury the charts.
-	Obstacles, MoreObstacles []obstacle
-}
-
-// Write draws the page.
+// Write draws the page: the answers for the whole cluster, and then a line for each group that opens on its detail.
 func Write(out io.Writer, page Page) error {
-	var sections []section
-	for _, record := range page.Records {
-		s, err := layOut(record)
-		if err != nil {
-			return err
-		}
-		sections = append(sections, s)
+	c, err := layOut(page)
+	if err != nil {
+		return err
 	}
-	return pageTemplate.Execute(out, struct {
-		Source   string
-		Sections []section
-	}{page.Source, sections})
+	return h.Doctype(h.HTML(h.Lang("en"),
+		h.Head(
+			h.Meta(h.Charset("utf-8")),
+			h.Meta(h.Name("viewport"), h.Content("width=device-width, initial-scale=1")),
+			h.Meta(g.Attr("http-equiv", "Content-Security-Policy"),
+				h.Content("default-src 'none'; style-src 'unsafe-inline'")),
+			h.TitleEl(text("noderoll: "+c.subject())),
+			h.StyleEl(g.Raw(styles)),
+		),
+		h.Body(note("noderoll · "+page.Source), answers(c, page.Simulation), groups(c)),
+	)).Render(out)
 }
 
-func layOut(record Record) (section, error) {
-	policy, err := yaml.Marshal(record.Policy)
-	if err != nil {
-		return section{}, fmt.Errorf("write the policy: %w", err)
+// text is how words get into the page. gomponents escapes markup, and view.Text drops control characters.
+func text(words string) g.Node { return g.Text(view.Text(words)) }
+
+func note(words string) g.Node { return h.P(h.Class("soft"), text(words)) }
+
+// term is a row of a description list.
+func term(name, value string) g.Node { return h.Div(h.Dt(text(name)), h.Dd(text(value))) }
+
+// shortList folds away the end of a long list, so that it does not bury the rest of the page.
+func shortList(class string, items g.Group) g.Node {
+	const mostShown = 5
+	if len(items) <= mostShown+1 {
+		return h.Ul(h.Class(class), items)
 	}
-	end := record.ChangedAt
-	state := "Unfinished"
-	if record.Ended() {
-		end, state = record.EndedAt, string(record.Outcome)
+	rest := items[mostShown:]
+	return g.Group{
+		h.Ul(h.Class(class), items[:mostShown]),
+		h.Details(h.Summary(g.Textf("%d more", len(rest))), h.Ul(h.Class(class), rest)),
 	}
-	whole := newAxis(record.StartedAt, record.StartedAt, end)
-	s := section{
-		Record:   record,
-		State:    state,
-		Gist:     view.Gist(record.Rotation),
-		Progress: view.Progress(record.Rotation),
-		Started:  record.StartedAt.UTC().Format("2006-01-02 15:04:05 MST"),
-		Took:     end.Sub(record.StartedAt),
-		Policy:   string(policy),
-		Capacity: drawCapacity(record, whole),
-		Timeline: drawTimeline(record.Nodes, 0, whole),
-	}
-	const mostShown = 8
-	all := obstacles(record, end)
-	shown := min(len(all), mostShown)
-	s.Obstacles, s.MoreObstacles = all[:shown], all[shown:]
-	if len(record.Nodes) > mostNamedLanes {
-		for nodes := range slices.Chunk(record.Nodes, lanesPerPart) {
-			from, to := end, record.StartedAt
-			for _, m := range nodes {
-				from = slices.MinFunc([]time.Time{from, m.Times.Selected}, time.Time.Compare)
-				to = slices.MaxFunc([]time.Time{to, firstOf(m.Times.Ended, end)}, time.Time.Compare)
-			}
-			s.Parts = append(s.Parts, drawTimeline(nodes, len(s.Parts)*lanesPerPart, newAxis(record.StartedAt, from, to)))
-		}
-	}
-	return s, nil
 }
 
 // firstOf returns the first of the times that is set.
@@ -146,3 +113,7 @@ func firstOf(times ...time.Time) time.Time {
 	}
 	return time.Time{}
 }
+
+func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
+
+func later(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }

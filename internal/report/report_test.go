@@ -37,8 +37,13 @@ func replaced(nodes int) Record {
 
 func page(t *testing.T, record Record) string {
 	t.Helper()
+	return draw(t, Page{Source: "Simulated", Records: []Record{record}})
+}
+
+func draw(t *testing.T, page Page) string {
+	t.Helper()
 	var out bytes.Buffer
-	if err := Write(&out, Page{Source: "Simulated", Records: []Record{record}}); err != nil {
+	if err := Write(&out, page); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -95,7 +100,7 @@ func TestPageNamesWhatBlockedAndWhatWasForced(t *testing.T) {
 	record.Nodes[0].Blocked, record.Nodes[0].Result = "budget shop/web allows nothing", replacement.Returned
 	record.Nodes[2].Forced = []string{"deleted pod shop/db-0"}
 	html := page(t, record)
-	for _, want := range []string{"<td>budget shop/web allows nothing</td>", "<td>forced: deleted pod shop/db-0</td>"} {
+	for _, want := range []string{"Skipped:</b> budget shop/web allows nothing", "Forced:</b> deleted pod shop/db-0"} {
 		if !strings.Contains(html, want) {
 			t.Errorf("%s is missing", want)
 		}
@@ -111,7 +116,11 @@ func TestTextFromTheClusterStaysText(t *testing.T) {
 	record.Group, record.Summary, record.RequestedBy, record.Problems = hostile, hostile, hostile, []string{hostile}
 	record.Nodes[0].Name, record.Nodes[0].Zone, record.Nodes[0].Blocked = hostile, hostile, hostile
 	record.Policy.Hooks.BeforeDrain = &policy.Hook{Script: hostile}
-	if html := page(t, record); strings.Contains(html, "<script") || !strings.Contains(html, "&lt;script&gt;") {
+	record.Undo, record.Notices = &rotation.Undo{Reason: hostile}, []rotation.Notice{{Text: hostile}}
+	html := draw(t, Page{Source: hostile, Records: []Record{record, record}, Simulation: &Simulation{
+		Outages: []Outage{{Workload: hostile}}, Assumptions: []string{hostile},
+	}}) + page(t, record)
+	if strings.Contains(html, "<script") || !strings.Contains(html, "&lt;script&gt;") {
 		t.Errorf("the text was not escaped:\n%s", html)
 	}
 }
@@ -126,7 +135,9 @@ func TestRotationThatMovedNothingInNoTimeIsDrawn(t *testing.T) {
 func TestPageOfAnUndoneRotationSaysWhyItGaveUp(t *testing.T) {
 	record := replaced(1)
 	record.Undo = &rotation.Undo{Reason: "i-9 never joined", Since: at(70)}
-	if html := page(t, record); !strings.Contains(html, "Gave up at 1m10s:</b> i-9 never joined") || strings.Contains(html, "No node was blocked") {
+	html := page(t, record)
+	inOrder(t, html, "Gave up:</b> i-9 never joined", "at 1m10s")
+	if strings.Contains(html, "No node was blocked") {
 		t.Errorf("the page is:\n%s", html)
 	}
 }

@@ -1,12 +1,14 @@
 package report
 
 import (
-	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
+	g "maragu.dev/gomponents"
+	h "maragu.dev/gomponents/html"
 
 	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/view"
@@ -17,39 +19,9 @@ const (
 	lanesPerPart   = 50
 	namedLane      = 16.0
 	// crowdedHeight is shared by all lanes when they are too many to name.
-	crowdedHeight = 560.0
-	longestLabel  = 22
+	crowdedHeight = 400.0
+	longestLabel  = 19
 )
-
-// timeline has a lane for each node.
-type timeline struct {
-	Axis        axis
-	First, Last int
-	Height      float64
-	Lanes       []lane
-	// Labels are the nodes' names, or in a crowded timeline some of their numbers.
-	Labels  []tick
-	Crowded bool
-}
-
-type lane struct {
-	Title     string
-	Y, Height float64
-	Bars      []bar
-	// Marked lanes were blocked, put back or forced. A mark in the margin shows even where the lane is a hairline.
-	Marked bool
-}
-
-// ViewHeight leaves room for the times above the lanes.
-func (t timeline) ViewHeight() float64 { return t.Height + 32 }
-
-// Middle is the y of the lane's centre line.
-func (l lane) Middle() float64 { return l.Y + l.Height/2 }
-
-type bar struct {
-	Class    string
-	X, Width float64
-}
 
 // phase is a stretch of one node's replacement.
 type phase struct {
@@ -75,35 +47,76 @@ func phases(m *replacement.Node, end time.Time) []phase {
 	return all
 }
 
-func drawTimeline(nodes []replacement.Node, before int, a axis) timeline {
-	t := timeline{Axis: a, First: before + 1, Last: before + len(nodes), Crowded: len(nodes) > mostNamedLanes}
+// drawTimeline gives each node a lane. Lanes that are too thin to name are repeated below, a screenful at a time.
+func drawTimeline(r group, whole axis) g.Node {
+	if len(r.Nodes) == 0 {
+		return h.P(text("No node was moved."))
+	}
+	var parts g.Group
+	if len(r.Nodes) > mostNamedLanes {
+		for nodes := range slices.Chunk(r.Nodes, lanesPerPart) {
+			from, to := r.end, r.StartedAt
+			for _, m := range nodes {
+				from, to = earlier(from, m.Times.Selected), later(to, firstOf(m.Times.Ended, r.end))
+			}
+			before := len(parts) * lanesPerPart
+			parts = append(parts, h.Details(
+				h.Summary(g.Textf("Nodes %d to %d", before+1, before+len(nodes))),
+				lanes(nodes, newAxis(r.origin, from, to), r.end)))
+		}
+	}
+	return g.Group{
+		legend(key{"launching", "waiting for its replacement"}, key{"draining", "draining"},
+			key{"ending", "drained, ending"}, key{"blocked", "blocked"}),
+		lanes(r.Nodes, whole, r.end),
+		note("A lane for each node, in the order chosen. Point at one for its times."),
+		h.Div(h.Class("parts"), parts),
+	}
+}
+
+func lanes(nodes []replacement.Node, a axis, end time.Time) g.Node {
+	crowded := len(nodes) > mostNamedLanes
 	pitch, gap := namedLane, 4.0
-	if t.Crowded {
+	if crowded {
 		pitch, gap = crowdedHeight/float64(len(nodes)), 0
 	}
-	t.Height = pitch * float64(len(nodes))
 	every := roundStep(len(nodes), 10)
+	var labels, drawn g.Group
 	for i := range nodes {
-		m := &nodes[i]
+		m, top := &nodes[i], pitch*float64(i)
 		// A lane is at least a pixel high, and the next is drawn over its excess.
-		l := lane{Y: pitch*float64(i) + gap/2, Height: max(1, pitch-gap), Marked: len(m.Forced) > 0 || m.Blocked != ""}
-		facts := []string{m.String() + " (" + m.Instance + ", " + m.Zone + "): " + view.Result(m)}
-		for _, p := range phases(m, a.to) {
-			if p.to.After(p.from) {
-				l.Bars = append(l.Bars, bar{p.class, a.x(p.from), a.x(p.to) - a.x(p.from)})
-				facts = append(facts, fmt.Sprintf("%s %s", p.name, view.Span(p.to.Sub(p.from))))
-				l.Marked = l.Marked || p.class == "blocked"
-			}
-		}
-		l.Title = view.Text(strings.Join(facts, ", "))
-		t.Lanes = append(t.Lanes, l)
-
-		middle := pitch * (float64(i) + 0.5)
-		if !t.Crowded {
-			t.Labels = append(t.Labels, tick{middle, ansi.Truncate(view.ShortName(m), longestLabel, "…")})
+		drawn = append(drawn, lane(m, a, end, top+gap/2, max(1, pitch-gap)))
+		middle := top + pitch/2
+		if !crowded {
+			labels = append(labels, label(middle, laneName(m)))
 		} else if i == 0 || (i+1)%every == 0 {
-			t.Labels = append(t.Labels, tick{middle, "node " + strconv.Itoa(i+1)})
+			labels = append(labels, label(middle, "node "+strconv.Itoa(i+1)))
+		}
+		// A mark in the margin shows even where the lane is a hairline.
+		if len(view.Obstacles(m, end)) > 0 {
+			labels = append(labels, mark(middle))
 		}
 	}
-	return t
+	return chart("Each node's steps over time", a, pitch*float64(len(nodes)), labels, drawn)
+}
+
+func lane(m *replacement.Node, a axis, end time.Time, y, height float64) g.Node {
+	facts := []string{m.String() + " (" + m.Instance + ", " + m.Zone + "): " + view.Result(m)}
+	var bars g.Group
+	for _, p := range phases(m, end) {
+		if p.to.After(p.from) {
+			bars = append(bars, bar(p.class, a.x(p.from), a.x(p.to), y, height))
+			facts = append(facts, p.name+" "+view.Span(p.to.Sub(p.from)))
+		}
+	}
+	return g.El("g", g.El("title", text(strings.Join(facts, ", "))), bars)
+}
+
+// laneName keeps the end of a long name, which is where the nodes of a group differ.
+func laneName(m *replacement.Node) string {
+	name := view.ShortName(m)
+	if excess := ansi.StringWidth(name) - longestLabel; excess > 0 {
+		return ansi.TruncateLeft(name, excess+1, "…")
+	}
+	return name
 }
