@@ -10,6 +10,7 @@ linters:
     - depguard
     - errorlint
     - exhaustive
+    - forbidigo
     - gocritic
     - misspell
     - nilerr
@@ -22,8 +23,18 @@ linters:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     exhaustive:
       default-signifies-exhaustive: true
+    forbidigo:
+      forbid:
+        - pattern: \.(Set(Help|Usage|Version)Template|MethodByName)$
+          msg: calling methods by name keeps the linker from pruning
     depguard:
       rules:
+        size:
+          list-mode: lax
+          files: ["**/internal/**", "!$test", "!**/internal/policy/docgen/**"]
+          deny:
+            - pkg: text/template
+              desc: calling methods by name keeps the linker from pruning
         product:
           list-mode: lax
           files:

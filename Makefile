@@ -27,7 +27,7 @@ build:
 
 # The handlers for this machine, to run under the runtime interface emulator.
 functions:
-	for name in $(FUNCTIONS); do go build -o build/functions/$$name/bootstrap ./functions/$$name || exit; done
+	for name in $(FUNCTIONS); do go build -tags lambda.norpc -o build/functions/$$name/bootstrap ./functions/$$name || exit; done
 
 # The handlers for Lambda, where template.yaml looks for them.
 lambda:
@@ -94,6 +94,9 @@ realtime: build
 lint: dist-template
 	@unformatted=$$(gofmt -l .) || exit; test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted; exit 1; }
 	go vet -tags e2e ./...
+	# These packages make a binary much larger, whoever imports them: see docs/performance.md.
+	! go list -deps ./cmd/noderoll | grep -Ex 'net/rpc|html/template|k8s.io/client-go/kubernetes'
+	! go list -deps -tags lambda.norpc ./functions/... | grep -Ex 'text/template|k8s.io/client-go/kubernetes/scheme'
 	$(TOOLS) golangci-lint run ./...
 	$(TOOLS) cfn-lint template.yaml $(STACK_DIR)/template.yaml
 	$(TOOLS) CHECKPOINT_DISABLE=1 terraform fmt -check -diff examples/terraform

@@ -14,7 +14,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/credentials"
@@ -44,7 +43,7 @@ func serveIfFunction() {
 type function struct {
 	name, region, accessKeyID string
 	link                      *link
-	handler                   lambda.Handler
+	handler                   wiring.Function
 	// lane runs one call of the Each that is under way.
 	lane func(i int) error
 }

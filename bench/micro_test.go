@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aws/aws-lambda-go/lambda"
 	"k8s.io/client-go/rest"
 
 	"github.com/noderoll/noderoll/internal/api"
@@ -53,7 +52,7 @@ func rotateUntil(b *testing.B, w *sim.World, share float64) {
 
 // stopwatch times one function, and within that the simulator's answers to it.
 type stopwatch struct {
-	lambda.Handler
+	wiring.Function
 	invocations    int
 	whole, serving time.Duration
 }
@@ -61,7 +60,7 @@ type stopwatch struct {
 func (s *stopwatch) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	defer func(began time.Time) { s.whole += time.Since(began) }(time.Now())
 	s.invocations++
-	return s.Handler.Invoke(ctx, payload)
+	return s.Function.Invoke(ctx, payload)
 }
 
 type timedTransport struct {
@@ -74,14 +73,14 @@ func (t timedTransport) RoundTrip(request *http.Request) (*http.Response, error)
 	return t.do(request)
 }
 
-func (s *stopwatch) start(name string, host wiring.Host) (_ lambda.Handler, err error) {
+func (s *stopwatch) start(name string, host wiring.Host) (_ wiring.Function, err error) {
 	tune := host.TuneCluster
 	host.AWS.HTTPClient = &http.Client{Transport: timedTransport{host.AWS.HTTPClient.Do, &s.serving}}
 	host.TuneCluster = func(config *rest.Config) {
 		tune(config)
 		config.Transport = timedTransport{config.Transport.RoundTrip, &s.serving}
 	}
-	s.Handler, err = wiring.Handler(name, host)
+	s.Function, err = wiring.Handler(name, host)
 	return s, err
 }
 
@@ -94,7 +93,7 @@ func milliseconds(total time.Duration, times int) float64 {
 func BenchmarkHandlers(b *testing.B) {
 	atEachSize(b, func(b *testing.B, file string) {
 		watches := map[string]*stopwatch{}
-		options := sim.Options{Seed: 1, Handler: func(name string, host wiring.Host) (lambda.Handler, error) {
+		options := sim.Options{Seed: 1, Handler: func(name string, host wiring.Host) (wiring.Function, error) {
 			if watches[name] == nil {
 				watches[name] = &stopwatch{}
 			}

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 
-	"github.com/aws/aws-lambda-go/lambda"
 	"k8s.io/client-go/rest"
 
 	"github.com/noderoll/noderoll/internal/wiring"
@@ -31,7 +30,7 @@ type processes struct {
 	stops    []func() error
 }
 
-func (p *processes) start(name string, host wiring.Host) (lambda.Handler, error) {
+func (p *processes) start(name string, host wiring.Host) (wiring.Function, error) {
 	program, err := os.Executable()
 	if err != nil {
 		return nil, err

@@ -3,7 +3,7 @@ package main
 
 import (
 	"github.com/noderoll/noderoll/internal/handlers"
-	"github.com/noderoll/noderoll/internal/wiring"
+	"github.com/noderoll/noderoll/internal/serve"
 )
 
-func main() { wiring.Serve((*handlers.Handlers).Discover) }
+func main() { serve.Handler((*handlers.Handlers).Discover) }

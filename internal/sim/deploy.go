@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-lambda-go/lambda"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/yaml"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/noderoll/noderoll/internal/sim/account"
 	"github.com/noderoll/noderoll/internal/sim/scenario"
 	"github.com/noderoll/noderoll/internal/sim/stack"
+	"github.com/noderoll/noderoll/internal/wiring"
 	"github.com/noderoll/noderoll/statemachine"
 )
 
@@ -49,7 +49,7 @@ type function struct {
 	name        string
 	accessKeyID string
 	// warm is its process, or nil before a cold start.
-	warm lambda.Handler
+	warm wiring.Function
 }
 
 type stateMachine struct {

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/aws/aws-lambda-go/lambda"
 	cwtypes "github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
 
 	"github.com/noderoll/noderoll/internal/policy"
@@ -46,7 +45,7 @@ type Options struct {
 	// Log takes the handlers' logs. Without one they are dropped.
 	Log *slog.Logger
 	// Handler takes the place of wiring.Handler at each cold start, so that a benchmark can measure the handlers.
-	Handler func(name string, host wiring.Host) (lambda.Handler, error)
+	Handler func(name string, host wiring.Host) (wiring.Function, error)
 }
 
 // World is a cluster, its account and a deployed stack. It is not safe for concurrent use.

@@ -12,10 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
-	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	lambdaapi "github.com/aws/aws-sdk-go-v2/service/lambda"
@@ -48,31 +45,9 @@ type Host struct {
 	Log        *slog.Logger
 }
 
-// callTimeout keeps one silent connection from taking all of a handler's time.
-const callTimeout = 30 * time.Second
-
-// Serve runs one handler as this Lambda function. It takes a method, not a name, so that the linker can drop the rest.
-func Serve[In, Out any](handle func(*handlers.Handlers, context.Context, In) (Out, error)) {
-	log := slog.New(slog.NewJSONHandler(os.Stdout, nil))
-	var s *handlers.Handlers
-	settings, err := config.LoadDefaultConfig(context.Background(),
-		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(callTimeout)))
-	if err == nil {
-		s, err = forStack(Host{
-			Getenv: os.Getenv, AWS: settings, Now: time.Now, Each: parallel.Goroutines, Log: log,
-			HookClient: awshttp.NewBuildableClient(),
-		})
-	}
-	if err != nil {
-		log.Error("cannot start", "error", err)
-		os.Exit(1)
-	}
-	lambda.Start(func(ctx context.Context, in In) (Out, error) { return handle(s, ctx, in) })
-}
-
 // Handler builds the named function of a stack from its environment. It makes no call.
-func Handler(name string, host Host) (lambda.Handler, error) {
-	s, err := forStack(host)
+func Handler(name string, host Host) (Function, error) {
+	s, err := ForStack(host)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +57,8 @@ func Handler(name string, host Host) (lambda.Handler, error) {
 	return nil, fmt.Errorf("there is no function called %s", name)
 }
 
-func forStack(host Host) (*handlers.Handlers, error) {
+// ForStack builds the handlers from the environment that a stack gives its functions.
+func ForStack(host Host) (*handlers.Handlers, error) {
 	required := []string{"NODEROLL_STACK", "NODEROLL_CLUSTER", "NODEROLL_STATE_MACHINE", "NODEROLL_EVACUATION_MACHINE"}
 	for _, variable := range required {
 		if host.Getenv(variable) == "" {
@@ -158,25 +134,6 @@ func common(host Host) *handlers.Handlers {
 		},
 		Now: host.Now, Each: host.Each, Log: host.Log,
 	}
-}
-
-// Bind is the handler of that name, or nil.
-func Bind(name string, s *handlers.Handlers) lambda.Handler {
-	if name == statemachine.Trigger {
-		return lambda.NewHandler(s.Receive)
-	}
-	if name == statemachine.Evacuate {
-		return lambda.NewHandler(s.Evacuate)
-	}
-	step, ok := map[string]func(context.Context, statemachine.Pass) (statemachine.Pass, error){
-		statemachine.Discover: s.Discover, statemachine.SelectBatch: s.SelectBatch, statemachine.Standby: s.Standby,
-		statemachine.CheckReady: s.CheckReady, statemachine.Drain: s.Drain, statemachine.Terminate: s.Terminate,
-		statemachine.Finish: s.Finish,
-	}[name]
-	if !ok {
-		return nil
-	}
-	return lambda.NewHandler(step)
 }
 
 // connectionLife is how long a connection's settings are trusted: less than the 15 minutes of an EKS token, by more

@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aws/aws-lambda-go/lambda"
 	"k8s.io/client-go/rest"
 
 	"github.com/noderoll/noderoll/internal/api"
@@ -123,7 +122,7 @@ func (p *tap) world(t *testing.T, byKubeconfig bool) *sim.World {
 	return w
 }
 
-func (p *tap) handler(name string, host wiring.Host) (lambda.Handler, error) {
+func (p *tap) handler(name string, host wiring.Host) (wiring.Function, error) {
 	tune := host.TuneCluster
 	host.TuneCluster = func(config *rest.Config) {
 		tune(config)
@@ -148,7 +147,7 @@ func (p *tap) finish(t *testing.T, w *sim.World) {
 
 type tappedHandler struct {
 	*tap
-	next lambda.Handler
+	next wiring.Function
 }
 
 func (h tappedHandler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aws/aws-lambda-go/lambda"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/feature/dynamodb/attributevalue"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -43,7 +42,7 @@ func newReplay(from recording) (*replay, error) {
 		return nil, err
 	}
 	r := &replay{recorded: from.Identifiers}
-	r.World, err = sim.New(s, sim.Options{Seed: 1, Handler: func(name string, host wiring.Host) (lambda.Handler, error) {
+	r.World, err = sim.New(s, sim.Options{Seed: 1, Handler: func(name string, host wiring.Host) (wiring.Function, error) {
 		handler, err := wiring.Handler(name, host)
 		return gatedHandler{handler, &r.upgraded}, err
 	}})
@@ -55,7 +54,7 @@ func newReplay(from recording) (*replay, error) {
 }
 
 type gatedHandler struct {
-	lambda.Handler
+	wiring.Function
 	open *bool
 }
 
@@ -63,7 +62,7 @@ func (h gatedHandler) Invoke(ctx context.Context, payload []byte) ([]byte, error
 	if !*h.open {
 		return []byte("{}"), nil
 	}
-	return h.Handler.Invoke(ctx, payload)
+	return h.Function.Invoke(ctx, payload)
 }
 
 func (r *replay) write(ctx context.Context, w write) error {

@@ -1,0 +1,39 @@
+// Package serve runs a handler in the Lambda runtime.
+package serve
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/aws/aws-lambda-go/lambda"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+
+	"github.com/noderoll/noderoll/internal/handlers"
+	"github.com/noderoll/noderoll/internal/parallel"
+	"github.com/noderoll/noderoll/internal/wiring"
+)
+
+// callTimeout keeps one silent connection from taking all of a handler's time.
+const callTimeout = 30 * time.Second
+
+// Handler runs one handler as this Lambda function. It takes a method, not a name, so that the linker can drop the rest.
+func Handler[In, Out any](handle func(*handlers.Handlers, context.Context, In) (Out, error)) {
+	log := slog.New(slog.NewJSONHandler(os.Stdout, nil))
+	var s *handlers.Handlers
+	settings, err := config.LoadDefaultConfig(context.Background(),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(callTimeout)))
+	if err == nil {
+		s, err = wiring.ForStack(wiring.Host{
+			Getenv: os.Getenv, AWS: settings, Now: time.Now, Each: parallel.Goroutines, Log: log,
+			HookClient: awshttp.NewBuildableClient(),
+		})
+	}
+	if err != nil {
+		log.Error("cannot start", "error", err)
+		os.Exit(1)
+	}
+	lambda.Start(func(ctx context.Context, in In) (Out, error) { return handle(s, ctx, in) })
+}
