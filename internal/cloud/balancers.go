@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	classic "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
@@ -108,7 +109,9 @@ func (c *Client) readClassic(ctx context.Context, into fleet.Targets) error {
 		return err
 	}
 	for _, state := range out.InstanceStates {
-		into.Healthy[aws.ToString(state.InstanceId)] = aws.ToString(state.State) == "InService"
+		// A draining instance stays InService, and only its description tells.
+		draining := strings.Contains(aws.ToString(state.Description), "deregistration currently in progress")
+		into.Healthy[aws.ToString(state.InstanceId)] = aws.ToString(state.State) == "InService" && !draining
 	}
 	return nil
 }

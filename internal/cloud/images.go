@@ -17,16 +17,12 @@ import (
 
 // Images describes those of the images that exist, by ID.
 func (c *Client) Images(ctx context.Context, ids ...string) (map[string]fleet.Image, error) {
-	// Naming an image that has been deregistered would fail the whole call.
-	out, err := c.ec2.DescribeImages(ctx, &ec2.DescribeImagesInput{
-		Filters: []types.Filter{{Name: aws.String("image-id"), Values: ids}}, IncludeDeprecated: aws.Bool(true),
-	})
+	described, err := c.describeImages(ctx, ids...)
 	if err != nil {
-		return nil, wrap(err, "read the images", strings.Join(ids, ", "))
+		return nil, err
 	}
 	images := map[string]fleet.Image{}
-	for _, image := range out.Images {
-		id := aws.ToString(image.ImageId)
+	for id, image := range described {
 		created, err := time.Parse(time.RFC3339, aws.ToString(image.CreationDate))
 		if err != nil {
 			return nil, wrap(err, "read the creation date of", id)
@@ -39,12 +35,31 @@ func (c *Client) Images(ctx context.Context, ids ...string) (map[string]fleet.Im
 	return images, nil
 }
 
+func (c *Client) describeImages(ctx context.Context, ids ...string) (map[string]types.Image, error) {
+	// Naming an image that has been deregistered would fail the whole call.
+	out, err := c.ec2.DescribeImages(ctx, &ec2.DescribeImagesInput{
+		Filters: []types.Filter{{Name: aws.String("image-id"), Values: ids}}, IncludeDeprecated: aws.Bool(true),
+	})
+	if err != nil {
+		return nil, wrap(err, "read the images", strings.Join(ids, ", "))
+	}
+	images := map[string]types.Image{}
+	for _, image := range out.Images {
+		images[aws.ToString(image.ImageId)] = image
+	}
+	return images, nil
+}
+
 // PublishVersion adds a version that is from with another image, and returns its number. A second call with the
 // same occasion adds none.
 func (c *Client) PublishVersion(ctx context.Context, from fleet.Source, image, occasion string) (string, error) {
+	devices, err := c.successorDevices(ctx, from, image)
+	if err != nil {
+		return "", err
+	}
 	out, err := c.ec2.CreateLaunchTemplateVersion(ctx, &ec2.CreateLaunchTemplateVersionInput{
 		LaunchTemplateId: &from.TemplateID, SourceVersion: &from.Version,
-		LaunchTemplateData: &types.RequestLaunchTemplateData{ImageId: &image},
+		LaunchTemplateData: &types.RequestLaunchTemplateData{ImageId: &image, BlockDeviceMappings: devices},
 		VersionDescription: aws.String(fmt.Sprintf("noderoll: version %s with %s", from.Version, image)),
 		ClientToken: aws.String(
 			fmt.Sprintf("%x", sha256.Sum256(fmt.Appendln(nil, from.TemplateID, from.Version, image, occasion)))),

@@ -119,6 +119,8 @@ type Image struct {
 	State           ec2types.ImageState
 	Age             time.Duration
 	Tags            map[string]string
+	// Snapshots are keyed by device. The root device is /dev/xvda.
+	Snapshots map[string]string
 }
 
 // PutImage adds or replaces an image and returns its id. An image of this account raises an event.
@@ -131,7 +133,12 @@ func (a *Account) PutImage(image Image) string {
 		Architecture: cmp.Or(image.Architecture, ec2types.ArchitectureValuesX8664),
 		State:        cmp.Or(image.State, ec2types.ImageStateAvailable),
 		CreationDate: new(a.now().Add(-image.Age).Format("2006-01-02T15:04:05.000Z")),
-		Tags:         ec2Tags(image.Tags),
+		Tags:         ec2Tags(image.Tags), RootDeviceName: new("/dev/xvda"),
+	}
+	for _, device := range slices.Sorted(maps.Keys(image.Snapshots)) {
+		described.BlockDeviceMappings = append(described.BlockDeviceMappings, ec2types.BlockDeviceMapping{
+			DeviceName: &device, Ebs: &ec2types.EbsBlockDevice{SnapshotId: new(image.Snapshots[device])},
+		})
 	}
 	a.images.put(image.ID, described)
 	if *described.OwnerId == a.id && described.State != ec2types.ImageStatePending {

@@ -163,7 +163,15 @@ func (a *Account) addVersion(t *template, in *ec2.CreateLaunchTemplateVersionInp
 		if err != nil {
 			return err
 		}
-		source = t.versions[number-1].LaunchTemplateData
+		if err := overlay(&source, t.versions[number-1].LaunchTemplateData); err != nil {
+			return err
+		}
+		// Snapshots are not inherited.
+		for _, device := range source.BlockDeviceMappings {
+			if device.Ebs != nil {
+				device.Ebs.SnapshotId = nil
+			}
+		}
 	}
 	if err := overlay(&data, source, in.LaunchTemplateData); err != nil {
 		return err
