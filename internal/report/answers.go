@@ -22,12 +22,13 @@ func answers(c cluster, simulated *Simulation) g.Node {
 	all := g.Group{
 		headline(c),
 		h.Dl(h.Class("figures"), recordedFigures(c, blockers), simulatedFigures(simulated)),
+		costNote(simulated),
 		g.If(c.gapsCut, note("These rotations did not all run together. Times leave out the gaps of over an hour.")),
 		h.H2(text("What blocked")),
 		listObstacles(blockers, len(c.groups) > 1),
 	}
 	if simulated != nil {
-		all = append(all, outages(simulated.Outages), cost(simulated), assumptions(simulated.Assumptions))
+		all = append(all, outages(simulated.Outages), assumptions(simulated.Assumptions))
 	}
 	return all
 }
@@ -71,10 +72,11 @@ func recordedFigures(c cluster, blockers []obstacle) g.Node {
 			took = "Time so far"
 		}
 	}
+	nodes := lists.Count(blockers, func(o obstacle) bool { return o.node != "" })
 	return g.Group{
 		term(took, view.Span(c.took)),
 		term("Nodes replaced", view.Progress(&sum)),
-		term("Blocked or forced", words.Count(lists.Count(blockers, func(o obstacle) bool { return o.node != "" }), "node")),
+		term("Blocked or forced", words.Count(nodes, "node")),
 	}
 }
 
@@ -112,15 +114,15 @@ func outages(all []Outage) g.Node {
 	}))}
 }
 
-func cost(s *Simulation) g.Node {
+func costNote(s *Simulation) g.Node {
+	if s == nil {
+		return nil
+	}
 	instances := "It leaves out the extra instances."
 	if s.ExtraInstanceHours > 0 {
 		instances = fmt.Sprintf("Add %.1f hours of extra instances.", s.ExtraInstanceHours)
 	}
-	return g.Group{
-		h.H2(text("Cost")),
-		h.P(text("noderoll's own use of AWS comes to " + dollars(s.CostUSD) + " at list prices. " + instances)),
-	}
+	return note("The cost is noderoll's own use of AWS, at list prices. " + instances)
 }
 
 func assumptions(all []string) g.Node {

@@ -17,7 +17,8 @@ func chart(title string, a axis, height float64, labels, shapes g.Group) g.Node 
 // ruler labels an axis's ticks.
 func ruler(a axis) g.Node {
 	return h.Div(h.Class("ruler"), g.Map(a.ticks, func(t tick) g.Node {
-		return h.Span(h.Style(fmt.Sprintf("left:%.1f%%", 100*t.at/plotWidth)), text(t.label))
+		percent := 100 * t.at / plotWidth
+		return h.Span(g.If(percent > 95, h.Class("edge")), h.Style(fmt.Sprintf("left:%.1f%%", percent)), text(t.label))
 	}))
 }
 

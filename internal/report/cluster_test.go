@@ -7,6 +7,7 @@ import (
 
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/replacement"
+	"github.com/noderoll/noderoll/internal/rotation"
 )
 
 // during is a rotation of no nodes between two times, in seconds.
@@ -27,7 +28,8 @@ func inOrder(t *testing.T, html string, wanted ...string) {
 }
 
 func TestGroupsShareOneClock(t *testing.T) {
-	html := draw(t, Page{Records: []Record{during("late", 300, 1000), during("early", 0, 500), during("brief", 100, 200)}})
+	records := []Record{during("late", 300, 1000), during("early", 0, 500), during("brief", 100, 200)}
+	html := draw(t, Page{Records: records})
 	inOrder(t, html, "3 groups", "<dt>Time</dt><dd>16m40s</dd>",
 		"<b>early</b>", `x="0.0" y="0.0" width="500.0"`,
 		"<b>brief</b>", `x="100.0" y="0.0" width="100.0"`,
@@ -59,6 +61,15 @@ func TestWhatIsBlockedNowComesFirst(t *testing.T) {
 		"Skipped:</b> a bare pod", "Held up:</b> a slow budget", "<h2>Groups</h2>")
 }
 
+func TestNodeThatWasSkippedAtOnceIsNamed(t *testing.T) {
+	record := replaced(1)
+	record.Nodes[0].Blocked = "a budget"
+	record.Skipped = []rotation.Skip{
+		{Instance: "i-0", Reason: "node-0: a budget"}, {Instance: "i-7", Reason: "node-7: local data", Unstarted: true},
+	}
+	inOrder(t, page(t, record), "<dd>2 nodes</dd>", "Skipped:</b> node-7: local data", "i-7 · never selected")
+}
+
 func TestOnlyASimulationSpeaksOfOutagesAndCost(t *testing.T) {
 	records := []Record{replaced(1)}
 	if html := draw(t, Page{Records: records}); strings.Contains(html, "utage") || strings.Contains(html, "Cost") {
@@ -66,8 +77,10 @@ func TestOnlyASimulationSpeaksOfOutagesAndCost(t *testing.T) {
 	}
 	inOrder(t, draw(t, Page{Records: records, Simulation: &Simulation{}}), "No workload lost its last Ready pod")
 	inOrder(t, draw(t, Page{Records: records, Simulation: &Simulation{
-		Outages: []Outage{{"shop/brief", time.Second, false}, {"shop/long", time.Hour, false}, {"shop/down", time.Minute, true}},
+		Outages: []Outage{
+			{"shop/brief", time.Second, false}, {"shop/long", time.Hour, false}, {"shop/down", time.Minute, true},
+		},
 		CostUSD: 0.126, ExtraInstanceHours: 2.5, PeakExtraInstances: 7, Assumptions: []string{"Nodes boot in 90 s."},
-	}}), "3 workloads", "$0.13", "<dd>7</dd>", "shop/down", "1m00s", "still down", "shop/long", "1h00m", "shop/brief",
-		"2.5 hours", "Nodes boot in 90 s.", "Capacity")
+	}}), "3 workloads", "$0.13", "<dd>7</dd>", "2.5 hours", "shop/down", "1m00s", "still down", "shop/long", "1h00m",
+		"shop/brief", "Nodes boot in 90 s.", "Capacity")
 }

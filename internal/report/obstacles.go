@@ -23,6 +23,8 @@ type obstacle struct {
 	verdict, why, fix string
 	// at is on the cluster's clock.
 	at, lasted time.Duration
+	// unstarted is set for a node that was never selected, and so has no times.
+	unstarted bool
 }
 
 // weight orders obstacles by how much they ask of the reader, the most first.
@@ -45,6 +47,7 @@ func obstacles(groups ...group) []obstacle {
 				all = append(all, o)
 			}
 		}
+		all = append(all, unstarted(r)...)
 	}
 	slices.SortStableFunc(all, func(a, b obstacle) int {
 		return cmp.Or(cmp.Compare(a.weight, b.weight), cmp.Compare(b.lasted, a.lasted))
@@ -55,7 +58,9 @@ func obstacles(groups ...group) []obstacle {
 func rotationObstacles(r group) []obstacle {
 	var all []obstacle
 	add := func(verdict, why string, at time.Time) {
-		all = append(all, obstacle{weight: endedRotation, group: r.Group, verdict: verdict, why: why, at: at.Sub(r.origin)})
+		all = append(all, obstacle{
+			weight: endedRotation, group: r.Group, verdict: verdict, why: why, at: at.Sub(r.origin),
+		})
 	}
 	if r.Undo != nil {
 		add("Gave up", cmp.Or(r.Gist, r.Undo.Reason), r.Undo.Since)
@@ -97,13 +102,29 @@ func nodeObstacle(r group, m *replacement.Node) obstacle {
 	return o
 }
 
+// unstarted lists the nodes that were skipped without being selected, which have no record of their own.
+func unstarted(r group) []obstacle {
+	var all []obstacle
+	for _, skip := range r.Skipped {
+		if skip.Unstarted {
+			all = append(all, obstacle{
+				weight: skippedOrForced, verdict: "Skipped", group: r.Group, node: skip.Instance, why: skip.Reason,
+				unstarted: true,
+			})
+		}
+	}
+	return all
+}
+
 func listObstacles(all []obstacle, nameGroups bool) g.Node {
 	if len(all) == 0 {
 		return h.P(text("No node was blocked, and nothing was forced."))
 	}
 	return shortList("findings", g.Map(all, func(o obstacle) g.Node {
 		when := "at " + view.Span(o.at)
-		if o.lasted > 0 {
+		if o.unstarted {
+			when = "never selected"
+		} else if o.lasted > 0 {
 			when += " for " + view.Span(o.lasted)
 		}
 		where := []string{o.node, when}
