@@ -27,7 +27,9 @@ build:
 
 # The handlers for this machine, to run under the runtime interface emulator.
 functions:
-	for name in $(FUNCTIONS); do go build -tags lambda.norpc -o build/functions/$$name/bootstrap ./functions/$$name || exit; done
+	for name in $(FUNCTIONS); do \
+		go build -tags lambda.norpc -o build/functions/$$name/bootstrap ./functions/$$name || exit; \
+	done
 
 # The handlers for Lambda, where template.yaml looks for them.
 lambda:

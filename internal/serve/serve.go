@@ -19,7 +19,7 @@ import (
 // callTimeout keeps one silent connection from taking all of a handler's time.
 const callTimeout = 30 * time.Second
 
-// Handler runs one handler as this Lambda function. It takes a method, not a name, so that the linker can drop the rest.
+// Handler runs one handler as this Lambda function. It takes a method, so that the linker drops the others.
 func Handler[In, Out any](handle func(*handlers.Handlers, context.Context, In) (Out, error)) {
 	log := slog.New(slog.NewJSONHandler(os.Stdout, nil))
 	var s *handlers.Handlers
