@@ -21,10 +21,14 @@ Parameters:
     Default: noderoll-hook-*
   MaxGroups:
     Type: Number
-    Description: How many groups may be rotated at once.
-    Default: 1
-    MinValue: 1
-    MaxValue: 50
+    Description: How many groups may be rotated at once, or 0 for no limit.
+    Default: 0
+    MinValue: 0
+  MaxExtraInstances:
+    Type: Number
+    Description: The most extra instances that all rotations may run together, or 0 for the sum of the groups' own surges.
+    Default: 0
+    MinValue: 0
   FollowImages:
     Type: String
     Description: Let policies publish newer images to launch templates tagged noderoll.io/cluster=NAME.
@@ -94,6 +98,7 @@ Globals:
         NODEROLL_CLUSTER: !Ref ClusterName
         NODEROLL_KUBECONFIG_SECRET: !Ref KubeconfigSecretArn
         NODEROLL_MAX_GROUPS: !Ref MaxGroups
+        NODEROLL_MAX_EXTRA_INSTANCES: !Ref MaxExtraInstances
         NODEROLL_FOLLOW_IMAGES: !Ref FollowImages
         NODEROLL_METRICS: !Ref Monitoring
         NODEROLL_TOPIC: !If [Notifies, !Ref Alerts, ""]

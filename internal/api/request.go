@@ -3,6 +3,8 @@
 package api
 
 import (
+	"slices"
+
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/reason"
@@ -41,14 +43,24 @@ type Request struct {
 	Scope          Scope          `json:"scope,omitzero"`
 	// DryRun makes every check of a rotate request, and changes nothing. A rotation that would start is forecast.
 	DryRun bool `json:"dryRun,omitempty"`
-	// Groups, or else Tags, choose the groups of a plan request. An empty tag value stands for any. Groups also
-	// narrows a doctor request.
-	Groups []string          `json:"groups,omitempty"`
-	Tags   map[string]string `json:"tags,omitempty"`
-	// Target is the one that an approve request means. Without it, whichever awaits approval is approved.
-	Target *fleet.Spec `json:"target,omitempty"`
+	// Groups are further groups for rotate, approve, plan and doctor. All stands for every group in rotate and approve.
+	Groups []string `json:"groups,omitempty"`
+	All    bool     `json:"all,omitempty"`
+	// Tags choose the groups of a plan request that names none. An empty value stands for any.
+	Tags map[string]string `json:"tags,omitempty"`
+	// Target is the one that an approve request means, and Targets the same by group. Without them, whichever awaits
+	// approval is approved.
+	Target  *fleet.Spec            `json:"target,omitempty"`
+	Targets map[string]*fleet.Spec `json:"targets,omitempty"`
 	// Execution is the one that hands over.
 	Execution string `json:"execution,omitempty"`
+}
+
+// Named lists Group and Groups, each once.
+func (r Request) Named() []string {
+	names := slices.DeleteFunc(append([]string{r.Group}, r.Groups...), func(name string) bool { return name == "" })
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Scope makes instances outdated for one rotation only.
@@ -90,7 +102,18 @@ type Response struct {
 	Code    reason.Code `json:"code,omitempty"`
 	Message string      `json:"message"`
 	// Rotation is the ID of the rotation concerned.
-	Rotation  string     `json:"rotation,omitempty"`
+	Rotation string `json:"rotation,omitempty"`
+	// Groups has each group's answer to a rotate request. The fields above repeat the one that matters most.
+	Groups    []Answer   `json:"groups,omitempty"`
 	Forecasts []Forecast `json:"forecasts,omitempty"`
 	Checks    []Check    `json:"checks,omitempty"`
+}
+
+// Answer is what became of a request for one group.
+type Answer struct {
+	Group    string      `json:"group"`
+	Status   Status      `json:"status"`
+	Code     reason.Code `json:"code,omitempty"`
+	Message  string      `json:"message"`
+	Rotation string      `json:"rotation,omitempty"`
 }

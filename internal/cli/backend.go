@@ -19,8 +19,8 @@ import (
 type driver interface {
 	// Trigger hands a request to the trigger handler.
 	Trigger(ctx context.Context, request api.Request) (api.Response, error)
-	// Rotation is the group's latest rotation, or nil. Its lease has expired if nothing is driving it.
-	Rotation(ctx context.Context, group string) (*rotation.Rotation, error)
+	// Latest is store.Store's. A rotation's lease has expired if nothing is driving it.
+	Latest(ctx context.Context, groups []string) ([]*rotation.Rotation, error)
 	// Holds reports whether the group's rotation runs in this process, and so stops with it.
 	Holds(group string) bool
 	Close() error
@@ -98,7 +98,7 @@ func (s *backend) ask(ctx context.Context, request api.Request) (api.Response, e
 	request.RequestedBy = s.caller
 	response, err := s.Trigger(ctx, request)
 	if ctx.Err() != nil && !request.DryRun && request.Action != api.Plan {
-		return response, fmt.Errorf("interrupted before the answer came; see `%s`", s.command("status", request.Group))
+		return response, fmt.Errorf("interrupted before the answer came; see `%s`", s.command("status", one(request.Named())...))
 	}
 	if err == nil && response.Status == api.Refused {
 		err = badInput("%s", response.Message)
@@ -110,36 +110,35 @@ var errNoRotation = errors.New("no rotation")
 
 // latestRotations returns the latest rotation of the group that args name, or of every group if they name none.
 func (s *backend) latestRotations(ctx context.Context, args []string) ([]*rotation.Rotation, error) {
-	groups := slices.Clone(args[:min(1, len(args))])
-	if len(args) == 0 {
-		stored, err := s.store.Rotations(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, r := range stored {
-			groups = append(groups, r.Group)
-		}
+	rotations, err := s.Latest(ctx, args[:min(1, len(args))])
+	if err == nil && len(args) > 0 && len(rotations) == 0 {
+		err = badInput("group %q has %w in %s", args[0], errNoRotation, s.name)
 	}
-	rotations := []*rotation.Rotation{}
-	for _, group := range groups {
-		r, err := s.Rotation(ctx, group)
-		if err != nil {
+	return rotations, err
+}
+
+// findAll returns each subject's rotation.
+func (s *backend) findAll(ctx context.Context, subjects []subject) ([]*rotation.Rotation, error) {
+	latest, err := s.Latest(ctx, groupsOf(subjects))
+	if err != nil {
+		return nil, err
+	}
+	rotations := make([]*rotation.Rotation, len(subjects))
+	for i, one := range subjects {
+		j := slices.IndexFunc(latest, func(r *rotation.Rotation) bool {
+			return r.Group == one.group && (r.ID == one.id || one.id == "")
+		})
+		if j >= 0 {
+			rotations[i] = latest[j]
+		} else if rotations[i], err = s.findPast(ctx, one.group, one.id); err != nil {
 			return nil, err
 		}
-		if r == nil {
-			return nil, badInput("group %q has %w in %s", group, errNoRotation, s.name)
-		}
-		rotations = append(rotations, r)
 	}
 	return rotations, nil
 }
 
-// find returns one rotation, even if the group has begun another since. No ID means the latest.
-func (s *backend) find(ctx context.Context, group, id string) (*rotation.Rotation, error) {
-	r, err := s.Rotation(ctx, group)
-	if err != nil || r != nil && (r.ID == id || id == "") {
-		return r, err
-	}
+// findPast returns a rotation after which the group has begun another.
+func (s *backend) findPast(ctx context.Context, group, id string) (*rotation.Rotation, error) {
 	past, err := s.store.History(ctx, group)
 	if err != nil {
 		return nil, err
@@ -152,6 +151,10 @@ func (s *backend) find(ctx context.Context, group, id string) (*rotation.Rotatio
 }
 
 // command writes a command line for the user to paste.
-func (s *backend) command(verb, group string) string {
-	return fmt.Sprintf("noderoll %s %s%s", verb, shell.Word(group), s.flags)
+func (s *backend) command(verb string, args ...string) string {
+	line := "noderoll " + verb
+	for _, arg := range args {
+		line += " " + shell.Word(arg)
+	}
+	return line + s.flags
 }

@@ -14,21 +14,24 @@ import (
 // subject names one rotation.
 type subject struct{ group, id string }
 
+func groupsOf(subjects []subject) (groups []string) {
+	for _, one := range subjects {
+		groups = append(groups, one.group)
+	}
+	return groups
+}
+
 // follow shows rotations until each has ended or is as wanted, and returns how they then stand.
 func (s *backend) follow(
 	ctx context.Context, screen *view.Screen, subjects []subject, wanted func(*rotation.Rotation) bool,
 ) ([]*rotation.Rotation, error) {
-	for {
-		var rotations []*rotation.Rotation
-		for _, one := range subjects {
-			r, err := s.find(ctx, one.group, one.id)
-			if ctx.Err() != nil {
-				return nil, s.leave("interrupted", one.group)
-			}
-			if err != nil {
-				return nil, s.leave("cannot read the rotation: "+err.Error(), one.group)
-			}
-			rotations = append(rotations, r)
+	for len(subjects) > 0 {
+		rotations, err := s.findAll(ctx, subjects)
+		if ctx.Err() != nil {
+			return nil, s.leave("interrupted", groupsOf(subjects))
+		}
+		if err != nil {
+			return nil, s.leave("cannot read the rotation: "+err.Error(), groupsOf(subjects))
 		}
 		now := time.Now()
 		screen.Follow(now, rotations...)
@@ -40,12 +43,13 @@ func (s *backend) follow(
 			return rotations, nil
 		}
 		if !slices.ContainsFunc(pending, func(r *rotation.Rotation) bool { return !view.Stopped(r, now) }) {
-			return nil, s.stopped(pending[0])
+			return nil, s.stopped(pending)
 		}
 		if sleep(ctx, s.pace); ctx.Err() != nil {
 			screen.Follow(now, rotations...) // wipes the terminal's ^C
 		}
 	}
+	return nil, nil
 }
 
 func never(*rotation.Rotation) bool { return false }
@@ -58,32 +62,48 @@ func sleep(ctx context.Context, d time.Duration) {
 	}
 }
 
-// leave says what becomes of a rotation that this process stops following.
-func (s *backend) leave(why, group string) error {
-	if !s.Holds(group) {
+// leave says what becomes of rotations that this process stops following.
+func (s *backend) leave(why string, groups []string) error {
+	if !slices.ContainsFunc(groups, s.Holds) {
 		return fmt.Errorf("%s; the rotation goes on. Watch it with `%s`, or undo it with `%s`",
-			why, s.command("status --watch", group), s.command("abort", group))
+			why, s.command("status --watch", one(groups)...), s.command("abort", oneOrAll(groups)))
 	}
-	return fmt.Errorf("%s; the rotation is left half done. %s", why, s.howToContinue(group))
+	return fmt.Errorf("%s; the rotation is left half done. %s", why, s.howToContinue(groups))
 }
 
-func (s *backend) stopped(r *rotation.Rotation) error {
+func (s *backend) stopped(rotations []*rotation.Rotation) error {
+	var groups []string
 	why := ""
-	if r.CallFailure.Exists() {
-		why = ": " + r.CallFailure.Message
+	for _, r := range rotations {
+		groups = append(groups, r.Group)
+		if r.CallFailure.Exists() {
+			why = ": " + r.CallFailure.Message
+		}
 	}
-	return fmt.Errorf("the rotation of %s has stopped%s. %s", r.Group, why, s.howToContinue(r.Group))
+	return fmt.Errorf("the rotation of %s has stopped%s. %s", words.Some(groups), why, s.howToContinue(groups))
 }
 
-func (s *backend) howToContinue(group string) string {
-	return fmt.Sprintf("Resume it with `%s`, or undo it with `%s`", s.command("rotate", group), s.command("abort", group))
+func (s *backend) howToContinue(groups []string) string {
+	return fmt.Sprintf("Resume it with `%s`, or undo it with `%s`",
+		s.command("rotate", groups...), s.command("abort", oneOrAll(groups)))
 }
+
+// one is the argument of a command that takes one group, or none for all of them.
+func one(groups []string) []string {
+	if len(groups) == 1 {
+		return groups
+	}
+	return nil
+}
+
+// oneOrAll is the argument of a command that takes one group or --all.
+func oneOrAll(groups []string) string { return append(one(groups), "--all")[0] }
 
 // conclude prints how each rotation ended. It returns an error unless all of them ended as hoped, with no problem.
 func conclude(screen *view.Screen, now time.Time, rotations []*rotation.Rotation, hoped rotation.Outcome) error {
 	var faults []error
+	screen.Print(now, rotations...)
 	for _, r := range rotations {
-		screen.Print(now, r)
 		switch {
 		case r.Outcome != hoped:
 			faults = append(faults, fmt.Errorf("the rotation of %s ended %s: %s", r.Group, r.Outcome, r.Summary))

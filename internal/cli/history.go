@@ -56,7 +56,8 @@ func historyCommand() *cobra.Command {
 			if !detailed {
 				listed, err = s.withPast(ctx, chosen)
 			} else if args[1] != latestRotation {
-				chosen[0], err = s.find(ctx, args[0], args[1])
+				chosen, err = s.findAll(ctx, []subject{{args[0], args[1]}})
+				listed = chosen
 			}
 			if err != nil {
 				return err

@@ -84,8 +84,8 @@ func errorMessage(payload []byte) string {
 	return cmp.Or(failure.Message, string(payload))
 }
 
-func (s *stack) Rotation(ctx context.Context, group string) (*rotation.Rotation, error) {
-	return s.store.Rotation(ctx, group)
+func (s *stack) Latest(ctx context.Context, groups []string) ([]*rotation.Rotation, error) {
+	return s.store.Latest(ctx, groups)
 }
 
 func (*stack) Holds(string) bool { return false }

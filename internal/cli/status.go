@@ -43,8 +43,8 @@ func statusCommand() *cobra.Command {
 			if *output == asJSON {
 				return writeJSON(cmd.OutOrStdout(), groups(rotations, statuses, drains, now))
 			}
-			screen.Print(now, rotations...)
-			for _, line := range view.GroupStatuses(statuses, drains, now) {
+			screen.Status(view.Cluster{Rotations: rotations, Statuses: statuses, Now: now})
+			for _, line := range view.OpenDrains(drains, now) {
 				screen.Say(line)
 			}
 			if len(rotations)+len(statuses) == 0 {

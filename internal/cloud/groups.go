@@ -69,6 +69,12 @@ func (c *Client) GroupsNamed(ctx context.Context, names []string) ([]fleet.Group
 	return living(slices.Collect(maps.Values(found)), strings.Join(names, ", "))
 }
 
+// AllGroups lists every group of the Region that is not being deleted.
+func (c *Client) AllGroups(ctx context.Context) ([]fleet.Group, error) {
+	groups, err := c.describe(ctx, autoscaling.DescribeAutoScalingGroupsInput{})
+	return slices.DeleteFunc(groups, func(g fleet.Group) bool { return g.Deleting }), err
+}
+
 // GroupsTagged finds the groups that have every one of the tags. An empty value stands for any value.
 func (c *Client) GroupsTagged(ctx context.Context, tags map[string]string) ([]fleet.Group, error) {
 	keys := slices.Sorted(maps.Keys(tags))

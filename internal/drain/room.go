@@ -35,7 +35,9 @@ type destinations struct {
 func newDestinations(s *snapshot.Snapshot, ledger Ledger, requests []Request) destinations {
 	open := openNodes(s, requests)
 	lasting := lists.Where(open, func(node *cluster.Node) bool {
-		return !slices.ContainsFunc(requests, func(r Request) bool { return r.Outdated[node.Instance] })
+		// The taint tells of the groups that have no drain in this pass.
+		outdated := slices.ContainsFunc(requests, func(r Request) bool { return r.Outdated[node.Instance] })
+		return !outdated && !node.Marks.OutdatedTaint
 	})
 	owed := lists.Where(s.Unscheduled(), func(pod *cluster.Pod) bool { return !pod.Placeholder() })
 	for _, d := range ledger.Disruptions {

@@ -100,6 +100,18 @@ func (ms Members) Outdated() []*Member {
 	return ms.Where(func(m *Member) bool { return m.Outdated != "" })
 }
 
+// NewImages are those that replacing the outdated members would bring in.
+func (ms Members) NewImages(target fleet.Spec) (images []string) {
+	for _, m := range ms.Outdated() {
+		for _, source := range target.SourcesFor(m.Type) {
+			if source.Image != "" && source.Image != m.Source.Image {
+				images = lists.With(images, source.Image)
+			}
+		}
+	}
+	return images
+}
+
 // InCluster is true once some member is a node. Until then this may be the wrong cluster.
 func (ms Members) InCluster() bool {
 	return slices.ContainsFunc(ms.All, func(m *Member) bool { return m.Node != nil })

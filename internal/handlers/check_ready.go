@@ -36,6 +36,7 @@ func (s *step) readLaunchError(ctx context.Context, g *group) (err error) {
 	if next.LaunchError, err = s.Cloud.LaunchError(ctx, g.Name, since); err != nil {
 		return err
 	}
+	next.LaunchFailed = next.LaunchFailed || next.LaunchError != ""
 	g.set(next)
 	return nil
 }

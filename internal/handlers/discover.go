@@ -3,6 +3,7 @@ package handlers
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/noderoll/noderoll/internal/cloud"
 	"github.com/noderoll/noderoll/internal/lists"
@@ -17,33 +18,41 @@ func (h *Handlers) Discover(ctx context.Context, pass statemachine.Pass) (statem
 	defer h.timeStep(ctx, statemachine.Discover, h.Now())
 	s := &step{Handlers: h, name: statemachine.Discover, pass: &pass}
 	var records []*store.Record
+	var shared commons
 	err := store.RetryOnConflict(func() (err error) {
-		records, err = s.openAll(ctx)
+		records, shared, err = s.openAll(ctx)
 		return err
 	})
 	if err != nil {
 		return pass, err
 	}
 	open := lists.Where(records, func(record *store.Record) bool { return record.Rotation.IsOpen() })
-	pass.Groups, pass.HandOver = groupsOf(pass, open), len(open) < len(records)
 	if len(open) == 0 {
 		pass.End = endOf(records)
+	} else if pass.HandOver, err = h.sweepAwaited(ctx, pass, records); err != nil {
+		return pass, err
 	}
-	return pass, s.run(ctx, open, (*step).discover)
+	pass.Groups = groupsOf(pass, open)
+	return pass, s.run(ctx, open, func(s *step, ctx context.Context) error { return s.discover(ctx, shared) })
 }
 
 // openAll returns the rotations whose lease the execution holds, and has the ledger forget those that have ended.
-func (s *step) openAll(ctx context.Context) (held []*store.Record, err error) {
-	// The ledger comes first, so that each of its watchers is among the rotations.
+func (s *step) openAll(ctx context.Context) (held []*store.Record, shared commons, err error) {
+	// The ledger and the commons come first, so that each rotation that they name is among those read next.
 	if s.ledger, err = s.Store.Ledger(ctx, s.LedgerName); err != nil {
-		return nil, err
+		return nil, shared, err
+	}
+	if shared.item, err = s.Store.Commons(ctx, s.LedgerName); err != nil {
+		return nil, shared, err
 	}
 	all, err := s.Store.OpenAll(ctx)
 	if err != nil {
-		return nil, err
+		return nil, shared, err
 	}
 	var watchers []string
+	shared.latest = map[string]*rotation.Rotation{}
 	for _, record := range all {
+		shared.latest[record.Group()] = record.Rotation
 		if record.Rotation.IsOpen() {
 			watchers = append(watchers, record.Rotation.ID)
 		}
@@ -53,7 +62,21 @@ func (s *step) openAll(ctx context.Context) (held []*store.Record, err error) {
 		}
 	}
 	s.ledger.Value = s.ledger.Value.WithWatchers(watchers)
-	return held, s.ledger.Save(ctx)
+	return held, shared, s.ledger.Save(ctx)
+}
+
+// sweepAwaited reports whether a rotation has ended since the last pass, and a sweep has something to do about that:
+// hold an image back, or start a group that is queued.
+func (h *Handlers) sweepAwaited(ctx context.Context, last statemachine.Pass, held []*store.Record) (bool, error) {
+	ended := lists.Where(held, func(record *store.Record) bool {
+		return record.Rotation.Ended() && slices.Contains(last.For(statemachine.Discover), record.Group())
+	})
+	fellShort := slices.ContainsFunc(ended, func(r *store.Record) bool { return r.Rotation.Outcome != rotation.Succeeded })
+	if last.HandOver || fellShort || len(ended) == 0 {
+		return last.HandOver || fellShort, nil
+	}
+	status, err := h.Store.ClusterStatus(ctx)
+	return err == nil && status.Value.AnyQueued(), err
 }
 
 // groupsOf lists the groups for this pass, with what the last one carried for each.
@@ -83,24 +106,32 @@ func endOf(ended []*store.Record) string {
 	return end
 }
 
-func (s *step) discover(ctx context.Context) error {
+func (s *step) discover(ctx context.Context, shared commons) error {
 	s.act(ctx, s.applyControl)
 	if len(s.active()) == 0 {
-		return nil
+		return s.share(ctx, shared)
 	}
 	err := s.observe(ctx, true)
 	for _, g := range s.groups {
 		// A late read cannot lose a group that was there a moment ago, so the group has been deleted.
 		g.Due.Finish = errors.Is(g.err, cloud.ErrNoGroup)
 	}
+	if err == nil {
+		err = s.share(ctx, shared)
+	}
 	if err != nil {
 		return err
 	}
+	// One list of all pods serves every group, so that they keep in step and the cluster is not listed for each.
+	listing := slices.ContainsFunc(s.active(), func(g *group) bool {
+		return rotation.CanStart(g.view) && rotation.ListingDue(g.view)
+	})
 	for _, g := range s.active() {
 		g.set(rotation.ClearError(*g.rotation(), statemachine.Discover, s.Now()))
 		next, over := rotation.AwaitEnd(g.view)
 		g.set(next)
 		g.Due = dueSteps(g, over)
+		g.Due.SelectBatch = g.Due.SelectBatch || listing && rotation.UsesListing(g.view)
 		for _, name := range statemachine.Steps {
 			if !*g.Due.Flag(name) {
 				g.set(rotation.ClearError(*g.rotation(), name, s.Now()))

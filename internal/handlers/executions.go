@@ -1,12 +1,12 @@
 package handlers
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/lists"
@@ -20,9 +20,9 @@ import (
 
 var unfitForName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 
-// executionName keeps to the 80 characters, and the alphabet, that Step Functions allows.
+// executionName is for the rotation's next lease. It keeps to the 80 characters, and the alphabet, that Step Functions allows.
 func executionName(r *rotation.Rotation) string {
-	return fmt.Sprintf("%.45s-%s-%d", unfitForName.ReplaceAllString(r.Group, "_"), r.ID, r.Lease.Count)
+	return fmt.Sprintf("%.45s-%s-%d", unfitForName.ReplaceAllString(r.Group, "_"), r.ID, r.Lease.Count+1)
 }
 
 // successorName follows from the execution's own, so that a repeated hand-over starts no second successor.
@@ -31,31 +31,53 @@ func successorName(execution string) string {
 	return fmt.Sprintf("continued-%x", digest[:16])
 }
 
-// lease gives the rotation to an execution. Without a name, that is a new one named after the rotation.
-func (h *Handlers) lease(ctx context.Context, record *store.Record, execution string) error {
-	r := record.Rotation
-	r.Lease = rotation.Lease{Count: r.Lease.Count + 1, NotBefore: r.Lease.NotBefore}
-	r.Lease.Execution = cmp.Or(execution, executionName(r))
-	return record.Save(ctx, h.Now())
+// lease gives rotations to an execution, and returns them less any that somebody else has written meanwhile.
+func (h *Handlers) lease(ctx context.Context, records []*store.Record, execution string) ([]*store.Record, error) {
+	var leased []*store.Record
+	for _, record := range records {
+		r := record.Rotation
+		r.Lease = rotation.Lease{Execution: execution, Count: r.Lease.Count + 1, NotBefore: r.Lease.NotBefore}
+		switch err := record.Save(ctx, h.Now()); {
+		case err == nil:
+			leased = append(leased, record)
+		case !errors.Is(err, store.ErrConflict):
+			return leased, err
+		}
+	}
+	return leased, nil
 }
 
-// drive stores a rotation, and has the running execution take it up, or else a new one.
-func (h *Handlers) drive(ctx context.Context, record *store.Record) error {
-	leases := record.Rotation.Lease.Count
-	joined, err := h.join(ctx, record)
-	if joined || err != nil {
-		return err
+// drive stores rotations, and has the running execution take them up, or else a new one. It returns those that it has
+// stored, which leaves out any that somebody else was quicker to write.
+func (h *Handlers) drive(ctx context.Context, records []*store.Record) (stored []*store.Record, err error) {
+	if len(records) == 0 {
+		return nil, nil
 	}
-	offered := record.Rotation.Lease.Count > leases
-	err = h.lease(ctx, record, "")
-	if offered && errors.Is(err, store.ErrConflict) {
-		// The execution that seemed to be ending has taken the rotation up after all.
-		return nil
-	}
+	witness, err := h.drivenBesides(ctx, records)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return h.start(ctx, record.Rotation.Lease.Execution, []*store.Record{record})
+	if witness != nil {
+		// The witness's execution might be just about to end. But if it still holds the witness after these rotations
+		// are stored, it has yet to make its last list, and that list will show them.
+		if records, err = h.lease(ctx, records, witness.Lease.Execution); err != nil || len(records) == 0 {
+			return records, err
+		}
+		now, err := h.Store.Rotation(ctx, witness.Group)
+		if err != nil || now.IsOpen() && now.Lease.Execution == witness.Lease.Execution {
+			return records, err
+		}
+	}
+	name := executionName(records[0].Rotation)
+	stored, err = h.lease(ctx, records, name)
+	if err == nil && len(stored) > 0 {
+		err = h.start(ctx, name, stored)
+	}
+	if witness != nil {
+		// A conflict now means that the execution which seemed to be ending has taken the rotation up after all.
+		return records, err
+	}
+	return stored, err
 }
 
 func (h *Handlers) start(ctx context.Context, execution string, records []*store.Record) error {
@@ -64,61 +86,59 @@ func (h *Handlers) start(ctx context.Context, execution string, records []*store
 	})
 }
 
-// join leases the rotation to the execution that is driving another, if there is one. That execution might be just
-// about to end. But if it still holds the other rotation after this one is stored, it has yet to make its last list,
-// and that list will show this one.
-func (h *Handlers) join(ctx context.Context, record *store.Record) (joined bool, err error) {
+// drivenBesides finds another open rotation whose execution is running, or nil.
+func (h *Handlers) drivenBesides(ctx context.Context, records []*store.Record) (*rotation.Rotation, error) {
 	others, err := h.Store.OpenAll(ctx)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
+	executions := h.newLiveness()
 	for _, other := range others {
-		lease := other.Rotation.Lease
-		if other.Group() == record.Group() || !other.Rotation.IsOpen() {
+		own := slices.ContainsFunc(records, func(record *store.Record) bool { return record.Group() == other.Group() })
+		if own || !other.Rotation.IsOpen() {
 			continue
 		}
-		alive, err := h.alive(ctx, lease)
-		if err != nil {
-			return false, err
+		if alive, err := executions.alive(ctx, other.Rotation.Lease); alive || err != nil {
+			return other.Rotation, err
 		}
-		if !alive {
-			continue
-		}
-		if err := h.lease(ctx, record, lease.Execution); err != nil {
-			return false, err
-		}
-		witness, err := h.Store.Rotation(ctx, other.Group())
-		return err == nil && witness.IsOpen() && witness.Lease.Execution == lease.Execution, err
 	}
-	return false, nil
+	return nil, nil
 }
 
-func (h *Handlers) alive(ctx context.Context, lease rotation.Lease) (bool, error) {
-	if !lease.Expires.IsZero() && lease.Expires.Before(h.Now()) {
+// liveness asks about each execution once, however many rotations it drives.
+type liveness struct {
+	*Handlers
+	running map[string]bool
+}
+
+func (h *Handlers) newLiveness() liveness { return liveness{h, map[string]bool{}} }
+
+func (l liveness) alive(ctx context.Context, lease rotation.Lease) (bool, error) {
+	if !lease.Expires.IsZero() && lease.Expires.Before(l.Now()) {
 		return false, nil
 	}
-	return h.Executions.Running(ctx, lease.Execution)
+	return once(l.running, lease.Execution, func() (bool, error) { return l.Executions.Running(ctx, lease.Execution) })
 }
 
-// revive gives an open rotation another execution if its own has died.
-func (h *Handlers) revive(ctx context.Context, record *store.Record, dryRun bool) (api.Response, error) {
-	r := record.Rotation
-	alive, err := h.alive(ctx, r.Lease)
-	if err != nil {
-		return api.Response{}, err
+// revive gives another execution to those of the rotations that are open and whose own has died.
+func (h *Handlers) revive(ctx context.Context, records []*store.Record) error {
+	var dead []*store.Record
+	executions := h.newLiveness()
+	for _, record := range lists.Where(records, func(record *store.Record) bool { return record.Rotation.IsOpen() }) {
+		alive, err := executions.alive(ctx, record.Rotation.Lease)
+		if err != nil {
+			return err
+		}
+		if !alive {
+			*record.Rotation = rotation.Revive(*record.Rotation, h.FencingDelay, h.Now())
+			dead = append(dead, record)
+		}
 	}
-	if alive {
-		return api.Response{Status: api.Running, Rotation: r.ID, Message: r.Group + " is being rotated already"}, nil
+	revived, err := h.drive(ctx, dead)
+	for _, record := range revived {
+		h.Log.WarnContext(ctx, "rotation revived", "group", record.Group(), "rotation", record.Rotation.ID)
 	}
-	response := api.Response{
-		Status: api.Resumed, Rotation: r.ID,
-		Message: fmt.Sprintf("%s: rotation %s had stopped, and goes on with the policy that it started with.", r.Group, r.ID),
-	}
-	if dryRun {
-		return response, nil
-	}
-	*r = rotation.Revive(*r, h.FencingDelay, h.Now())
-	return response, h.drive(ctx, record)
+	return err
 }
 
 // handOver moves an execution's rotations to its successor, and starts that. A repeat finds the leases moved already.
@@ -142,10 +162,8 @@ func (h *Handlers) handOver(ctx context.Context, from string) (api.Response, err
 			response := api.Response{Status: api.Resumed, Rotation: moved[0].Rotation.ID, Message: "handed over from " + from}
 			return response, h.start(ctx, next, moved)
 		}
-		for _, record := range left {
-			if err := h.lease(ctx, record, next); err != nil {
-				return api.Response{}, err
-			}
+		if _, err := h.lease(ctx, left, next); err != nil {
+			return api.Response{}, err
 		}
 	}
 }

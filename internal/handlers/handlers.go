@@ -12,6 +12,7 @@ import (
 	"github.com/noderoll/noderoll/internal/kube"
 	"github.com/noderoll/noderoll/internal/parallel"
 	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/store"
 	"github.com/noderoll/noderoll/statemachine"
 )
@@ -30,9 +31,8 @@ type Executions interface {
 type Automation struct {
 	Evacuations cloud.Machine[statemachine.EvacuationPass]
 	// Parameter reads Parameter Store.
-	Parameter func(ctx context.Context, name string) (string, error)
-	// MaxGroups is how many groups the sweep lets rotate at once.
-	MaxGroups             int
+	Parameter             func(ctx context.Context, name string) (string, error)
+	Limits                rollout.Limits
 	FollowImages, Metrics bool
 	// Notifier is nil where no notifications are sent.
 	Notifier *cloud.Notifier

@@ -7,7 +7,6 @@ import (
 
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/cloud"
-	"github.com/noderoll/noderoll/internal/drain"
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/forecast"
 	"github.com/noderoll/noderoll/internal/rotation"
@@ -24,11 +23,12 @@ func (h *Handlers) plan(ctx context.Context, request api.Request) (api.Response,
 		return api.Response{}, err
 	}
 	response := api.Response{Status: api.Planned}
-	// The groups share one cluster, whose pods are read once.
-	var everything *snapshot.Snapshot
+	p, err := h.newProposer(ctx, groups)
+	if err != nil {
+		return response, err
+	}
 	for _, name := range groups {
-		request.Group = name
-		v, refusal, err := h.propose(ctx, request, nil)
+		v, refusal, err := p.propose(ctx, name, request, nil)
 		if err != nil {
 			return response, err
 		}
@@ -38,14 +38,12 @@ func (h *Handlers) plan(ctx context.Context, request api.Request) (api.Response,
 			})
 			continue
 		}
-		if everything == nil {
-			everything = v.Snapshot
-			if err := h.readCluster(ctx, everything); err != nil {
+		if v.Snapshot.Workloads == nil {
+			if err := h.readCluster(ctx, v.Snapshot); err != nil {
 				return response, err
 			}
 		}
-		everything.Groups[name] = v.ASG
-		f, err := h.forecast(ctx, rotation.NewView(v.Rotation, everything, drain.Ledger{}))
+		f, err := h.forecast(ctx, v)
 		if err != nil {
 			return response, err
 		}

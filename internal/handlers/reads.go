@@ -17,7 +17,7 @@ import (
 // observe reads the step's groups in one call and the cluster's nodes once, and brings each rotation up to date with
 // them. With readiness, it also reads what it takes to tell which nodes are usable.
 func (s *step) observe(ctx context.Context, readiness bool) (err error) {
-	if err := s.readGroups(ctx); err != nil || len(s.active()) == 0 {
+	if err := s.readTargets(ctx); err != nil || len(s.active()) == 0 {
 		return err
 	}
 	if s.kube, err = s.readNodes(ctx, s.snapshot); err != nil {
@@ -60,18 +60,23 @@ func (s *step) readAttached(ctx context.Context, g *group) (err error) {
 	return err
 }
 
-func (s *step) readGroups(ctx context.Context) error {
+// readGroups starts a snapshot with those of the groups that exist.
+func (h *Handlers) readGroups(ctx context.Context, names []string) (*snapshot.Snapshot, error) {
+	found, err := h.Cloud.Groups(ctx, names)
+	read := &snapshot.Snapshot{Groups: map[string]*snapshot.Group{}}
+	for name, asg := range found {
+		read.Groups[name] = &snapshot.Group{Group: asg}
+	}
+	return read, err
+}
+
+func (s *step) readTargets(ctx context.Context) (err error) {
 	var names []string
 	for _, g := range s.active() {
 		names = append(names, g.Name)
 	}
-	found, err := s.Cloud.Groups(ctx, names)
-	if err != nil {
+	if s.snapshot, err = s.readGroups(ctx, names); err != nil {
 		return err
-	}
-	s.snapshot = &snapshot.Snapshot{Groups: map[string]*snapshot.Group{}}
-	for name, asg := range found {
-		s.snapshot.Groups[name] = &snapshot.Group{Group: asg}
 	}
 	s.act(ctx, func(ctx context.Context, g *group) error {
 		if asg := s.snapshot.Groups[g.Name]; asg != nil {

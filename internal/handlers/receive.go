@@ -113,44 +113,22 @@ func (h *Handlers) beginInterruption(ctx context.Context, group string, e event.
 	return api.Response{Status: api.Accepted, Message: "draining " + instance}, h.startEvacuation(ctx)
 }
 
-// approve lets the group be rotated to one target, which the request may pin.
-func (h *Handlers) approve(ctx context.Context, request api.Request) (api.Response, error) {
-	var response api.Response
-	err := h.updateGroup(ctx, request.Group, func(status rollout.GroupStatus) rollout.GroupStatus {
-		switch {
-		case status.State != rollout.AwaitingApproval:
-			response = refuse("%s is not awaiting approval", request.Group)
-		case request.Target != nil && !request.Target.Same(status.Target):
-			response = refuse("the target of %s is now %s; look at it and approve again", request.Group, status.Target)
-		default:
-			response = api.Response{
-				Status: api.Accepted, Message: "approved " + status.Target.String() + " for " + request.Group,
-			}
-			status.Approved = new(status.Target)
-			return status.WithRequest(rollout.Request{By: request.RequestedBy, At: h.Now()})
-		}
-		return status
-	})
-	if err != nil || response.Status == api.Refused {
-		return response, err
-	}
-	// The approval is stored, so the next sweep will do if this one fails.
-	if _, err := h.sweep(ctx); err != nil {
-		h.Log.WarnContext(ctx, "sweep failed", "error", err)
-	}
-	return response, nil
-}
-
-// updateGroup makes one change to a group's status, whoever else is writing the cluster's.
-func (h *Handlers) updateGroup(
-	ctx context.Context, group string, change func(rollout.GroupStatus) rollout.GroupStatus,
-) error {
+// updateCluster makes one change to the cluster's status, whoever else is writing it.
+func (h *Handlers) updateCluster(ctx context.Context, change func(rollout.ClusterStatus) rollout.ClusterStatus) error {
 	return store.RetryOnConflict(func() error {
 		item, err := h.Store.ClusterStatus(ctx)
 		if err != nil {
 			return err
 		}
-		item.Value = item.Value.With(change(item.Value.Of(group)))
+		item.Value = change(item.Value)
 		return item.Save(ctx)
+	})
+}
+
+func (h *Handlers) updateGroup(
+	ctx context.Context, group string, change func(rollout.GroupStatus) rollout.GroupStatus,
+) error {
+	return h.updateCluster(ctx, func(status rollout.ClusterStatus) rollout.ClusterStatus {
+		return status.With(change(status.Of(group)))
 	})
 }

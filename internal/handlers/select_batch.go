@@ -3,7 +3,9 @@ package handlers
 import (
 	"context"
 	"errors"
+	"slices"
 
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/statemachine"
@@ -18,7 +20,10 @@ func (s *step) selectBatch(ctx context.Context) error {
 	if err := s.observe(ctx, false); err != nil {
 		return err
 	}
-	listed := false
+	s.act(ctx, s.readRefresh)
+	if err := s.list(ctx); err != nil {
+		return err
+	}
 	for _, g := range s.active() {
 		before := len(g.view.InFlight)
 		if rotation.CanRelaunch(g.view) {
@@ -35,7 +40,7 @@ func (s *step) selectBatch(ctx context.Context) error {
 			g.set(rotation.ScaleIn(g.view))
 		}
 		if rotation.CanStart(g.view) {
-			g.err = s.start(ctx, g, &listed)
+			g.set(rotation.Start(g.view, g.refresh))
 		}
 		if nodes := g.view.InFlight; len(nodes) > before {
 			g.Due.Standby, g.Due.Finish = true, false
@@ -45,25 +50,30 @@ func (s *step) selectBatch(ctx context.Context) error {
 	return nil
 }
 
-// start selects a group's next nodes. listed is set once the snapshot has every pod, which the groups then share.
-func (s *step) start(ctx context.Context, g *group, listed *bool) error {
-	refresh, err := s.Cloud.ActiveRefresh(ctx, g.Name)
-	if err != nil {
+func (s *step) readRefresh(ctx context.Context, g *group) (err error) {
+	if rotation.CanStart(g.view) {
+		g.refresh, err = s.Cloud.ActiveRefresh(ctx, g.Name)
+	}
+	return err
+}
+
+// list reads every pod if any group is due for that, and then gives each group a new listing.
+func (s *step) list(ctx context.Context) error {
+	groups := lists.Where(s.active(), func(g *group) bool { return g.refresh == nil && rotation.UsesListing(g.view) })
+	if !slices.ContainsFunc(groups, func(g *group) bool { return rotation.ListingDue(g.view) }) {
+		return nil
+	}
+	for _, g := range groups {
+		g.err = errors.Join(s.findBalancers(ctx, g), s.readAttached(ctx, g))
+	}
+	if err := readEverything(ctx, s.kube, s.snapshot); err != nil {
 		return err
 	}
-	if refresh == nil && rotation.ListingDue(g.view) {
-		if err := errors.Join(s.findBalancers(ctx, g), s.readAttached(ctx, g)); err != nil {
-			return err
+	for _, g := range groups {
+		if g.err == nil {
+			g.set(rotation.List(g.view))
 		}
-		if !*listed {
-			if err := readEverything(ctx, s.kube, s.snapshot); err != nil {
-				return err
-			}
-			*listed = true
-		}
-		g.set(rotation.List(g.view))
 	}
-	g.set(rotation.Start(g.view, refresh))
 	return nil
 }
 

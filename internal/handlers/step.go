@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/noderoll/noderoll/internal/drain"
+	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/kube"
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/rotation"
@@ -44,6 +45,10 @@ type group struct {
 	view *rotation.View
 	// stored is the rotation as last stored, which notifications and blocks are measured from.
 	stored rotation.Rotation
+	// refresh is the group's unfinished instance refresh, which only select-batch reads.
+	refresh *fleet.Refresh
+	// hurried is set if the next pass has work at once.
+	hurried bool
 	// err is what took the group out of the step. idle does the same without an error.
 	err  error
 	idle bool
@@ -159,6 +164,9 @@ func (s *step) close(ctx context.Context, g *group) error {
 		return nil
 	}
 	g.WaitSeconds = int(rotation.Pace(g.rotation(), s.Now()) / time.Second)
+	if g.hurried {
+		g.WaitSeconds = 0
+	}
 	return err
 }
 

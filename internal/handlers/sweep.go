@@ -3,7 +3,6 @@ package handlers
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -45,7 +44,7 @@ func (h *Handlers) sweepOnce(ctx context.Context) (started []string, err error) 
 		return nil, err
 	}
 	sweep := rollout.Sweep{
-		Status: status.Value, Rotations: map[string]*rotation.Rotation{}, Limit: h.MaxGroups, StartTimeout: Timeout,
+		Status: status.Value, Rotations: map[string]*rotation.Rotation{}, Limit: h.Limits.Groups, StartTimeout: Timeout,
 	}
 	for i := range latest {
 		sweep.Rotations[latest[i].Group] = &latest[i]
@@ -68,9 +67,8 @@ func (h *Handlers) sweepOnce(ctx context.Context) (started []string, err error) 
 	h.measureFleet(ctx, sweep, next, blocked)
 	for _, f := range starts {
 		started = append(started, f.Group)
-		failure = errors.Join(failure, h.startOrPostpone(ctx, f, next.Of(f.Group)))
 	}
-	return started, failure
+	return started, errors.Join(failure, h.startGroups(ctx, starts, next))
 }
 
 // rescueInterruptions starts the evacuation state machine if any instance needs it, since an event may be lost or an
@@ -92,72 +90,14 @@ func (h *Handlers) rescueInterruptions(ctx context.Context, groups []fleet.Group
 }
 
 func (h *Handlers) reviveAll(ctx context.Context, latest []rotation.Rotation) error {
-	var failures []error
-	for i := range latest {
-		if latest[i].Ended() {
-			continue
-		}
-		record, err := h.Store.Open(ctx, latest[i].Group)
-		var response api.Response
-		if err == nil && record.Rotation.IsOpen() {
-			response, err = h.revive(ctx, record, false)
-		}
-		if err == nil && response.Status == api.Resumed {
-			h.Log.WarnContext(ctx, "rotation revived", "group", latest[i].Group, "rotation", response.Rotation)
-		}
-		// Whoever else has written the rotation is alive.
-		if !errors.Is(err, store.ErrConflict) {
-			failures = append(failures, err)
-		}
-	}
-	return errors.Join(failures...)
-}
-
-// startOrPostpone starts the group's rotation, or records why it could not.
-func (h *Handlers) startOrPostpone(ctx context.Context, f rollout.Finding, status rollout.GroupStatus) error {
-	failure := h.startGroup(ctx, f, status)
-	if failure == nil || errors.Is(failure, store.ErrConflict) {
+	if !slices.ContainsFunc(latest, func(r rotation.Rotation) bool { return r.IsOpen() }) {
 		return nil
 	}
-	err := h.updateGroup(ctx, f.Group, func(stored rollout.GroupStatus) rollout.GroupStatus {
-		status = stored.WithStartFailure(failure, h.Now())
-		return status
-	})
-	if err == nil {
-		h.notify(ctx, notify.OfStartFailure(status))
-	}
-	return errors.Join(fmt.Errorf("start the rotation of %s: %w", f.Group, failure), err)
-}
-
-func (h *Handlers) startGroup(ctx context.Context, f rollout.Finding, status rollout.GroupStatus) error {
-	record, err := h.Store.Open(ctx, f.Group)
-	if err != nil || record.Rotation.IsOpen() {
-		return err
-	}
-	if f.Upgrade != nil {
-		if status.Target, err = h.publish(ctx, status); err != nil {
-			return err
-		}
-	}
-	v, refusal, err := h.propose(ctx, api.Request{
-		Group: f.Group, RequestedBy: "the sweep", Scope: api.Scope{Instances: status.Retiring},
-	}, record.Rotation)
-	if v != nil {
-		refusal = rotation.ClaimRefusal(&v.ASG.Group, record.Rotation)
-	}
+	records, err := h.Store.OpenAll(ctx)
 	if err != nil {
 		return err
 	}
-	if refusal.Exists() {
-		return errors.New(refusal.Message)
-	}
-	r, err := rollout.Prepare(v.Rotation, record.Rotation, status, f)
-	if err != nil {
-		return err
-	}
-	record.Rotation = &r
-	h.Log.InfoContext(ctx, "rotation started", "group", f.Group, "rotation", r.ID, "target", r.Target.String())
-	return h.drive(ctx, record)
+	return h.revive(ctx, records)
 }
 
 func (h *Handlers) measureFleet(ctx context.Context, sweep rollout.Sweep, status rollout.ClusterStatus, blocked int) {

@@ -59,6 +59,8 @@ func (s *step) terminateInstances(ctx context.Context, g *group) error {
 	})
 	g.set(rotation.Terminated(g.view, accepted))
 	freed := slices.Contains(slices.Collect(maps.Values(accepted)), true)
-	g.Due.SelectBatch = freed && rotation.CanStart(g.view)
+	// A slot that other groups may want goes back to discover, which gives it out.
+	alone := len(s.pass.Groups) == 1 && g.view.Share.Borrowed == 0
+	g.Due.SelectBatch, g.hurried = freed && alone && rotation.CanStart(g.view), freed && !alone
 	return err
 }

@@ -46,32 +46,46 @@ func NewRunner(state *State, host wiring.Host, cluster func() (*rest.Config, err
 	return r
 }
 
-// Trigger hands a request to the trigger handler. Unless another process is running the group's rotation, this
-// one takes it up.
+// Trigger hands a request to the trigger handler. Unless another process is running a group's rotation, this one takes
+// it up.
 func (r *Runner) Trigger(ctx context.Context, request api.Request) (api.Response, error) {
-	elsewhere, err := r.elsewhere(request.Group)
+	groups := request.Named()
+	if request.Action == api.Plan {
+		groups = nil
+	}
+	elsewhere, err := firstWhere(groups, r.elsewhere)
 	if err != nil {
 		return api.Response{}, err
 	}
 	var cluster *rest.Config
-	if !elsewhere {
-		cluster, err = r.cluster()
-		if err != nil {
+	if elsewhere == "" {
+		if cluster, err = r.cluster(); err != nil {
 			return api.Response{}, err
 		}
 	}
-	if !elsewhere && !request.DryRun && request.Action != api.Plan {
-		taken, err := r.take(ctx, request.Group)
-		if err != nil {
-			return api.Response{}, err
-		}
-		elsewhere = !taken
+	if elsewhere == "" && !request.DryRun {
+		elsewhere, err = firstWhere(groups, func(group string) (bool, error) {
+			taken, err := r.take(ctx, group)
+			return !taken, err
+		})
 	}
-	if elsewhere && request.Action == api.Rotate {
-		message := request.Group + " is being rotated by another noderoll process on this machine"
+	switch {
+	case err != nil:
+		return api.Response{}, err
+	case elsewhere != "" && request.Action == api.Rotate:
+		message := elsewhere + " is being rotated by another noderoll process on this machine"
 		return api.Response{Status: api.Refused, Message: message}, nil
 	}
-	return wiring.Local(r.host, cluster, r.state.Store, executions{r, request.Group}).Trigger(ctx, request)
+	return wiring.Local(r.host, cluster, r.state.Store, executions{r, groups}).Trigger(ctx, request)
+}
+
+func firstWhere(groups []string, match func(string) (bool, error)) (string, error) {
+	for _, group := range groups {
+		if matches, err := match(group); matches || err != nil {
+			return group, err
+		}
+	}
+	return "", nil
 }
 
 // Holds reports whether the group's rotation runs in this process, and so stops with it.
@@ -102,29 +116,39 @@ func (r *Runner) take(ctx context.Context, group string) (bool, error) {
 	return true, nil
 }
 
-// Rotation is the group's latest rotation, or nil. Its lease is put right: a stack has to wait for one to run out,
-// but here the lock says at once whether anything drives the rotation.
-func (r *Runner) Rotation(ctx context.Context, group string) (*rotation.Rotation, error) {
-	// The lock comes first, or a run that ended between the two reads would seem to have died.
-	alive, err := r.elsewhere(group)
+// Latest is store.Store's, with the leases put right: a stack has to wait for one to run out, but here the lock says at
+// once whether anything drives the rotation.
+func (r *Runner) Latest(ctx context.Context, groups []string) ([]*rotation.Rotation, error) {
+	latest, err := r.state.Latest(ctx, groups)
+	for i := 0; i < len(latest) && err == nil; i++ {
+		if latest[i].IsOpen() {
+			latest[i], err = r.withTrueLease(ctx, latest[i])
+		}
+	}
+	return latest, err
+}
+
+func (r *Runner) withTrueLease(ctx context.Context, stored *rotation.Rotation) (*rotation.Rotation, error) {
+	alive, err := r.elsewhere(stored.Group)
 	if err != nil {
 		return nil, err
 	}
 	var failure error
 	r.mu.Lock()
-	if r.locks[group] != nil {
+	if r.locks[stored.Group] != nil {
 		alive, failure = len(r.executions) > 0, r.failure
 	}
 	r.mu.Unlock()
-
-	stored, err := r.state.Rotation(ctx, group)
-	if stored == nil || err != nil || stored.Ended() {
+	if alive {
+		stored.Lease.Expires = r.host.Now().Add(handlers.Timeout)
+		return stored, nil
+	}
+	// A run that has ended since the first read must not seem to have died.
+	if stored, err = r.state.Rotation(ctx, stored.Group); err != nil || stored.Ended() {
 		return stored, err
 	}
 	stored.Lease.Expires = stored.ChangedAt
-	if alive {
-		stored.Lease.Expires = r.host.Now().Add(handlers.Timeout)
-	} else if failure != nil && !stored.CallFailure.Exists() {
+	if failure != nil && !stored.CallFailure.Exists() {
 		stored.CallFailure = reason.Wait{Reason: reason.New(rotation.CallFailing, "%v", failure), Since: stored.ChangedAt}
 	}
 	return stored, nil
@@ -141,16 +165,18 @@ func (r *Runner) Close() error {
 	return errors.Join(errs...)
 }
 
-// executions is handlers.Executions, for a request about one group.
+// executions is handlers.Executions, for a request about some groups.
 type executions struct {
 	*Runner
-	group string
+	groups []string
 }
 
 func (e executions) Start(_ context.Context, name string, input statemachine.Pass) error {
-	if !e.Holds(e.group) {
-		return fmt.Errorf("another noderoll process holds %s but is not driving it; end that process, then try again",
-			e.group)
+	for _, g := range input.Groups {
+		if !e.Holds(g.Name) {
+			return fmt.Errorf("another noderoll process holds %s but is not driving it; end that process, then try again",
+				g.Name)
+		}
 	}
 	cluster, err := e.cluster()
 	if err != nil {
@@ -171,17 +197,19 @@ func (e executions) Start(_ context.Context, name string, input statemachine.Pas
 	return nil
 }
 
-// Running knows only this process's executions, so a group that it holds never joins another process's. For a group
-// that it does not hold, the group's lock answers, but only for the execution in that group's lease.
+// Running knows only this process's executions, so groups that it holds never join another process's. If it does not
+// hold the request's groups, the lock of a group that the execution has leased answers.
 func (e executions) Running(ctx context.Context, name string) (bool, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.locks[e.group] != nil {
+	if slices.ContainsFunc(e.groups, e.Holds) {
+		e.mu.Lock()
+		defer e.mu.Unlock()
 		return slices.Contains(e.executions, name), nil
 	}
-	stored, err := e.state.Rotation(ctx, e.group)
-	if err != nil || stored == nil || stored.Lease.Execution != name {
-		return false, err
+	latest, err := e.state.Latest(ctx, e.groups)
+	for _, stored := range latest {
+		if stored.IsOpen() && stored.Lease.Execution == name {
+			return e.state.Alive(stored.Group)
+		}
 	}
-	return e.state.Alive(e.group)
+	return false, err
 }

@@ -7,7 +7,7 @@ import "time"
 type Policy struct {
 	// Mode says what a stack does with an outdated group. noderoll rotate starts a rotation whatever it says.
 	Mode Mode `json:"mode"`
-	// GroupOrder is the group's place in the queue: lower numbers go first, and equal ones by name.
+	// GroupOrder is the group's place in the queue: lower numbers go first, and equal ones together.
 	GroupOrder int `json:"groupOrder"`
 	// Image makes a stack publish newer images to the group's launch template. It needs the stack's FollowImages.
 	Image *Image `json:"image,omitempty"`
@@ -15,7 +15,8 @@ type Policy struct {
 	// Strategy says which comes first, the new node or the end of the old one.
 	Strategy Strategy `json:"strategy"`
 	// MaxSurge is how many instances may run beyond desired capacity. A percentage rounds up.
-	// With terminateFirst it is 0.
+	// auto is 10%, plus the slots that other groups do not need, and leaves out a node while a load balancer
+	// finishes its requests. With terminateFirst it is 0.
 	MaxSurge Amount `json:"maxSurge"`
 	// MaxUnavailable is how far usable nodes may fall below desired capacity. A percentage rounds down.
 	// With terminateFirst the default is 1. It and maxSurge cannot both be 0; if rounding makes them so, it counts as 1.
@@ -48,6 +49,7 @@ type Policy struct {
 	// Canary moves one node's pods first, and goes on only when they are Ready on the new image.
 	Canary bool `json:"canary"`
 	// BakeTime is how long the canary's pods run on the new image before any other pod is moved.
+	// Groups that get the same image share one bake.
 	BakeTime Duration `json:"bakeTime"`
 	// RequireHealthyCluster starts no node while most pods of a workload in a system priority class are failing.
 	// Turn it off when the rotation is the cure.
@@ -216,7 +218,7 @@ func Default() Policy {
 	return Policy{
 		Mode:                  Automatic,
 		Strategy:              SurgeFirst,
-		MaxSurge:              Percent(10),
+		MaxSurge:              Auto,
 		MaxUnavailable:        Count(0),
 		Order:                 Fastest,
 		Zones:                 Spread,

@@ -65,6 +65,8 @@ func (p Policy) validateSize() error {
 
 func (p Policy) validateBudgets() error {
 	switch {
+	case p.MaxUnavailable == Auto:
+		return strictyaml.Invalid("maxUnavailable", "cannot be auto; write a count such as 1, or a percentage such as 5%%")
 	case p.Strategy == TerminateFirst && !p.MaxSurge.none():
 		return strictyaml.Invalid("maxSurge",
 			"is %s, but terminateFirst launches no extra instance; leave maxSurge out, or use strategy surgeFirst", p.MaxSurge)

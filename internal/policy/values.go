@@ -21,11 +21,18 @@ func Count(n int32) Amount { return Amount{intstr.FromInt32(n)} }
 // Percent is an amount of n percent.
 func Percent(n int) Amount { return Amount{intstr.FromString(fmt.Sprintf("%d%%", n))} }
 
+// Auto is the default maxSurge: 10%, and whatever slots other groups do not need.
+var Auto = Amount{intstr.FromString("auto")}
+
 var amountText = regexp.MustCompile(`^\+?(-?\d+)(?:\.0)?\s*(%?)$`)
 
 // Set reads an amount from text. With String and Type it makes *Amount a command-line flag's value.
 func (a *Amount) Set(text string) error {
 	const fix = "write a count such as 3, or a whole percentage such as 25%"
+	if strings.EqualFold(strings.TrimSpace(text), Auto.StrVal) {
+		*a = Auto
+		return nil
+	}
 	match := amountText.FindStringSubmatch(strings.TrimSpace(text))
 	if match == nil {
 		return fmt.Errorf("%.40q is not an amount; %s", text, fix)
@@ -65,6 +72,9 @@ func (a *Amount) UnmarshalJSON(data []byte) error {
 func (a Amount) none() bool { return a.roundedUp(1) == 0 }
 
 func (a Amount) roundedUp(total int) int {
+	if a == Auto {
+		a = Percent(10)
+	}
 	n, _ := intstr.GetScaledValueFromIntOrPercent(&a.IntOrString, total, true)
 	return n
 }

@@ -1,6 +1,8 @@
 package replacement
 
 import (
+	"time"
+
 	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/fleet"
 )
@@ -12,6 +14,7 @@ func Observe(n Node, f Facts) Decision {
 	if !gone && member.Node != nil {
 		n.Name = member.Node.Name
 	}
+	n.Deregistering = !gone && deregistering(n, member, f.Now)
 	switch {
 	case n.At(Replacing) && f.Undoing:
 		return keep(n.End(Replaced, f.Now))
@@ -39,6 +42,16 @@ func Observe(n Node, f Facts) Decision {
 		return keep(n.Enter(Cleared, f.Now))
 	}
 	return keep(n)
+}
+
+func deregistering(n Node, member *drift.Member, now time.Time) bool {
+	// A PDB may refuse an eviction for this long in a healthy drain.
+	const usualRefusal = time.Minute
+	if n.At(Drained) && n.Wait.Code == TargetDraining {
+		return true
+	}
+	return n.At(Cleared, Draining, Drained) && n.Strategy.Traits().Decrements && member.State == fleet.EnteringStandby &&
+		!n.Wait.Routine && !n.Wait.NeedsOperator(now, usualRefusal)
 }
 
 // noLongerOutdated is true after a revert, for example. A node that has left the cluster may have been outdated by

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/rotation"
 )
@@ -33,7 +34,7 @@ func (s Sweep) withEndings(findings []Finding) ClusterStatus {
 		status, last := s.Status.Of(f.Group), s.Rotations[f.Group]
 		status.Retiring = f.Retiring
 		if last != nil && last.Ended() && last.ID != status.Seen {
-			status.Seen, next.BadImages = last.ID, badImagesAfter(next.BadImages, last, f)
+			status.Seen, next.BadImages = last.ID, s.badImagesAfter(next.BadImages, last, f)
 			switch last.Outcome {
 			case rotation.Failed, rotation.Incomplete:
 				status.Failures++
@@ -48,11 +49,11 @@ func (s Sweep) withEndings(findings []Finding) ClusterStatus {
 }
 
 // badImagesAfter adds the images that a rotation blamed, and removes those that it succeeded on.
-func badImagesAfter(bad []BadImage, last *rotation.Rotation, f Finding) []BadImage {
+func (s Sweep) badImagesAfter(bad []BadImage, last *rotation.Rotation, f Finding) []BadImage {
 	for _, source := range last.Target.Sources() {
 		// An image that the group's nodes run already is not what broke their replacements.
 		proven := f.Target.Same(last.Target) && f.Outdated > 0 && !slices.Contains(f.NewImages, source.Image)
-		blamed := blamesTarget(last) && source.Image != "" && !proven
+		blamed := blamesTarget(last) && source.Image != "" && !proven && !s.bootsElsewhere(last, source.Image)
 		// An image that has run no pod is not proven.
 		cleared := last.Outcome == rotation.Succeeded && last.Totals.Replaced > 0 && last.Totals.Evictions > 0
 		bad = slices.DeleteFunc(slices.Clone(bad), func(b BadImage) bool {
@@ -66,6 +67,17 @@ func badImagesAfter(bad []BadImage, last *rotation.Rotation, f Finding) []BadIma
 		bad = append(slices.Clip(bad), BadImage{Image: last.Undo.Recall.Image, Group: f.Group, At: last.EndedAt})
 	}
 	return bad[max(0, len(bad)-mostBadImages):]
+}
+
+// bootsElsewhere is true if the rotation failed for want of a usable instance, while the image gave another group one.
+func (s Sweep) bootsElsewhere(failed *rotation.Rotation, image string) bool {
+	for _, other := range s.Rotations {
+		uses := slices.ContainsFunc(other.Target.Sources(), func(source fleet.Source) bool { return source.Image == image })
+		if uses && other != failed && other.Booted.Slowest > 0 && !blamesTarget(other) {
+			return len(failed.Undo.Recall.Workloads) == 0 && failed.Undo.Code != rotation.FailedInOtherGroup
+		}
+	}
+	return false
 }
 
 // attempted is the group's last rotation, if that was for the same target and nobody has asked since.

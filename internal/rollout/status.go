@@ -119,6 +119,11 @@ func (c ClusterStatus) With(status GroupStatus) ClusterStatus {
 	return c
 }
 
+// AnyQueued reports whether some group waits only for others.
+func (c ClusterStatus) AnyQueued() bool {
+	return slices.ContainsFunc(c.Groups, func(g GroupStatus) bool { return g.State == Queued })
+}
+
 func (c ClusterStatus) index(group string) int {
 	return slices.IndexFunc(c.Groups, func(g GroupStatus) bool { return g.Group == group })
 }

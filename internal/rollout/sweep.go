@@ -25,7 +25,6 @@ const unreadTimeout = 30 * time.Minute
 // The reasons why an outdated group is not being rotated.
 const (
 	GroupUnreadable reason.Code = "GroupUnreadable"
-	BehindOthers    reason.Code = "BehindOtherGroups"
 	ObserveOnly     reason.Code = "ObserveOnly"
 	NeedsApproval   reason.Code = "NeedsApproval"
 	StartFailed     reason.Code = "StartFailed"
@@ -65,13 +64,7 @@ type Finding struct {
 func (f Finding) WithMembers(target fleet.Spec, members drift.Members) Finding {
 	f.Target, f.Outdated = target, len(members.Outdated())
 	f.Members = len(members.Where(func(m *drift.Member) bool { return !m.State.Leaving() }))
-	for _, m := range members.Outdated() {
-		for _, source := range target.SourcesFor(m.Type) {
-			if source.Image != "" && source.Image != m.Source.Image {
-				f.NewImages = lists.With(f.NewImages, source.Image)
-			}
-		}
-	}
+	f.NewImages = members.NewImages(target)
 	return f
 }
 
@@ -80,7 +73,7 @@ type Sweep struct {
 	Status ClusterStatus
 	// Rotations holds each group's latest, read after Status.
 	Rotations map[string]*rotation.Rotation
-	// Limit is how many groups may be rotated at once.
+	// Limit is how many groups may be rotated at once, or zero for no limit.
 	Limit int
 	// StartTimeout is how long a sweep that chose a group can still be running.
 	StartTimeout time.Duration
@@ -90,7 +83,7 @@ type Sweep struct {
 // Decide returns the cluster's next status, and the findings of the groups to start.
 func (s Sweep) Decide(findings []Finding) (next ClusterStatus, start []Finding) {
 	findings = slices.SortedFunc(slices.Values(findings), func(a, b Finding) int {
-		return cmp.Or(cmp.Compare(a.Policy.GroupOrder, b.Policy.GroupOrder), strings.Compare(a.Group, b.Group))
+		return byOrder(a.Policy.GroupOrder, a.Group, b.Policy.GroupOrder, b.Group)
 	})
 	s.Status = s.withEndings(findings)
 	next = ClusterStatus{BadImages: s.Status.BadImages}
@@ -100,12 +93,21 @@ func (s Sweep) Decide(findings []Finding) (next ClusterStatus, start []Finding) 
 		r := s.Rotations[group]
 		return !r.IsOpen() || !r.OnlyAwaitsBatchWork()
 	})
+	// earlier is what the groups of the next groupOrder will wait for.
+	var earlier reason.Reason
 	for i, f := range findings {
+		if i > 0 && f.Policy.GroupOrder > findings[i-1].Policy.GroupOrder {
+			ahead = cmp.Or(ahead, earlier)
+		}
+		comesFirst := reason.New(rotation.BehindOthers, "waiting for %s, which comes first", f.Group)
 		status := s.Status.Groups[i]
 		if !s.starting(status) {
 			status.Starting = nil
 		}
 		if slices.Contains(active, f.Group) {
+			if r := s.Rotations[f.Group]; !r.IsOpen() || !r.Stalled(s.Now) {
+				earlier = cmp.Or(earlier, comesFirst)
+			}
 			next.Groups = append(next.Groups, s.rotating(status))
 			continue
 		}
@@ -113,16 +115,20 @@ func (s Sweep) Decide(findings []Finding) (next ClusterStatus, start []Finding) 
 		switch {
 		case status.State == Postponed && (f.Unread.Exists() || s.justFailedToStart(status)):
 			// What may be a passing fault must not let a later group go first.
-			ahead = cmp.Or(ahead, reason.New(BehindOthers, "waiting for %s, which comes first and will be tried again", f.Group))
+			comesFirst.Message += " and will be tried again"
+			earlier = cmp.Or(earlier, comesFirst)
+			if s.Limit > 0 {
+				ahead = cmp.Or(ahead, comesFirst)
+			}
 		case status.State != Queued:
 		case ahead.Exists():
 			status = status.in(Queued, ahead)
-		case len(counted) >= s.Limit:
-			status = status.in(Queued, reason.New(BehindOthers, "waiting for %s", strings.Join(counted, ", ")))
+		case s.Limit > 0 && len(counted) >= s.Limit:
+			status = status.in(Queued, reason.New(rotation.BehindOthers, "waiting for %s", strings.Join(counted, ", ")))
 		default:
 			status = status.in(Rotating, reason.Reason{})
 			status.Starting, status.Upgrade = &Start{At: s.Now, After: s.lastID(f.Group)}, cmp.Or(f.Upgrade, status.Upgrade)
-			counted, start = append(counted, f.Group), append(start, f)
+			counted, start, earlier = append(counted, f.Group), append(start, f), cmp.Or(earlier, comesFirst)
 		}
 		next.Groups = append(next.Groups, status)
 	}
@@ -133,7 +139,7 @@ func (s Sweep) Decide(findings []Finding) (next ClusterStatus, start []Finding) 
 func (s Sweep) recalling() reason.Reason {
 	for _, group := range slices.Sorted(maps.Keys(s.Rotations)) {
 		if r := s.Rotations[group]; r.IsOpen() && r.Undo != nil && len(r.Undo.Recall.Workloads) > 0 {
-			return reason.New(BehindOthers, "waiting for %s, which is bringing a failed workload back", group)
+			return reason.New(rotation.BehindOthers, "waiting for %s, which is bringing a failed workload back", group)
 		}
 	}
 	return reason.Reason{}

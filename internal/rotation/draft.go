@@ -70,7 +70,7 @@ func (d *draft) countTermination(n *replacement.Node) {
 	if !n.IsSurplus() {
 		d.Totals.Replaced++
 		d.Totals.Outdated = max(0, d.Totals.Outdated-1)
-		d.LastTermination = d.now()
+		d.Totals.Held, d.LastTermination = d.Totals.Held+d.now().Sub(n.Times.Selected), d.now()
 	}
 }
 

@@ -40,6 +40,10 @@ func AwaitEnd(v *View) (next Rotation, over bool) {
 		}
 		return d.Rotation, false
 	}
+	if why := queued(v); why.Exists() {
+		awaitOthers(d, why)
+		return d.Rotation, false
+	}
 	why := unfinished(v)
 	if !why.Exists() {
 		return d.Rotation, true

@@ -1,6 +1,7 @@
 package rotation
 
 import (
+	"slices"
 	"time"
 
 	"github.com/noderoll/noderoll/internal/fleet"
@@ -53,6 +54,11 @@ func passGates(d *draft, refresh *fleet.Refresh) bool {
 		d.giveUp(outcome, d.Wait.Reason)
 	}
 	return false
+}
+
+// gated reports whether the last look at the gates found one closed.
+func gated(r *Rotation) bool {
+	return slices.Contains([]reason.Code{OutsideWindow, InstanceRefresh, ClusterUnhealthy}, r.Wait.Code)
 }
 
 func windowGate(v *View) (closed reason.Reason, opening time.Time) {

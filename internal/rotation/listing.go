@@ -35,7 +35,8 @@ type Listing struct {
 	// ZoneBound holds those of them whose pods have zonal volumes, if the group has several zones.
 	ZoneBound []string `json:"zoneBound,omitempty"`
 	// Slow holds the workloads whose pods would hold up a drain, the longest chain first.
-	Slow []cluster.WorkloadID `json:"slow,omitempty"`
+	Slow   []cluster.WorkloadID `json:"slow,omitempty"`
+	Effort headstart.Effort     `json:"effort,omitzero"`
 	// Rescheduled holds the workloads that have had a moved pod land on an outdated node.
 	Rescheduled []cluster.WorkloadID `json:"bounced,omitempty"`
 	// Lacking is how many Ready pods each workload lacked before anything was moved.
@@ -54,12 +55,17 @@ type Listing struct {
 // and in a large cluster only as often as the queue needs it.
 func ListingDue(v *View) bool {
 	interval := listingInterval
-	queued := len(v.Listing.Queue) >= min(v.Totals.Slots, len(candidates(v)))
-	if headstart.SchedulerSamples(v.Snapshot) && v.Listing.Unhealthy == "" && queued {
+	lasts := len(v.Listing.Queue) >= min(v.Totals.Slots, len(candidates(v)))
+	if headstart.SchedulerSamples(v.Snapshot) && v.Listing.Unhealthy == "" && lasts {
 		interval *= 4
 	}
+	return UsesListing(v) && v.now().Sub(v.Listing.At) >= interval
+}
+
+// UsesListing reports whether the rotation has nodes to put in order.
+func UsesListing(v *View) bool {
 	closed, _ := windowGate(v)
-	return !closed.Exists() && v.now().Sub(v.Listing.At) >= interval
+	return !closed.Exists() && v.Share.Behind == "" && len(selectable(v)) > 0
 }
 
 // List orders the next nodes and finds the slow workloads. It needs every pod, workload, PDB and volume.
@@ -91,7 +97,7 @@ func List(v *View) Rotation {
 	}
 	noteRescheduled(d, pods)
 	d.Listing.At = d.now()
-	d.Listing.Slow = d.HeadStartRules().SlowWorkloads(pods)
+	d.Listing.Slow, d.Listing.Effort = d.HeadStartRules().SlowWorkloads(pods), d.HeadStartRules().Effort(pods)
 	d.Listing.Unhealthy = failingCriticalPods(&d.View)
 	d.Listing.Queue, d.Listing.ZoneBound = nil, nil
 	zonal := func(pod *cluster.Pod) bool { return fit.ZonalVolume(d.Snapshot, pod) != "" }

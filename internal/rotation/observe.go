@@ -3,6 +3,7 @@ package rotation
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/fleet"
@@ -29,6 +30,7 @@ func Begin(v *View, last *Rotation) Rotation {
 		}
 	}
 	d.UndoLog.EvenZones = d.UndoLog.EvenZones || len(d.capacity().Crowded()) == 0
+	d.NewImage = len(d.Members.NewImages(d.Target)) > 0
 	observeDesired(d)
 	count(d)
 	return d.Rotation
@@ -88,8 +90,7 @@ func followOwnersSize(d *draft) {
 		n := d.Node(instance)
 		d.apply(n, replacement.BackInService(*n, d.now()))
 	}
-	surge, _ := d.limits()
-	for _, instance := range d.capacity().OverSurge(surge) {
+	for _, instance := range d.capacity().OverSurge(mostSurging(&d.Rotation)) {
 		n := d.Node(instance)
 		d.apply(n, replacement.PutBack(*n, d.facts()))
 	}
@@ -106,7 +107,9 @@ func observeTarget(d *draft) {
 			reason.New(TargetNotApproved, "the target changed to %s, and only %s was approved", target, d.Target))
 	}
 	d.notify(fmt.Sprintf("the target changed from %s to %s", d.Target, target))
-	d.Target, d.TargetSince = target, d.now()
+	d.Target, d.TargetSince, d.NewImage = target, d.now(), len(d.Members.NewImages(target)) > 0
+	// Until discover has looked again, the new target's first try may be another group's.
+	d.Share.AwaitsCanary, d.Share.CanaryGroup, d.Share.ImagePassedAt = true, "", time.Time{}
 	d.Canary, d.Booted, d.Trials, d.Listing.Queue = Canary{}, Booted{}, d.Trials.WithoutProofs(), nil
 	// Replacements of the new target get their full time.
 	d.Resumed = d.now()
@@ -122,8 +125,8 @@ func servingBalancers(v *View) []fleet.Targets {
 }
 
 func count(d *draft) {
-	surge, unavailable := d.limits()
+	_, unavailable := d.limits()
 	terminated := d.instances(func(n *replacement.Node) bool { return n.At(replacement.Terminated) })
-	d.Totals.Desired, d.Totals.Slots = d.UndoLog.Desired.Owner, surge+unavailable
+	d.Totals.Desired, d.Totals.Slots = d.UndoLog.Desired.Owner, d.surgeSlots()+unavailable
 	d.Totals.Outdated = lists.Count(d.Members.Outdated(), func(m *drift.Member) bool { return !terminated[m.ID] })
 }

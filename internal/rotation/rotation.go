@@ -27,11 +27,13 @@ type Rotation struct {
 	ID    string `json:"id"`
 	Group string `json:"group"`
 	// Runner says where the rotation runs, such as "stack noderoll" or "a local run".
-	Runner      string        `json:"runner"`
-	RequestedBy string        `json:"requestedBy,omitempty"`
-	Policy      policy.Policy `json:"policy"`
-	Scope       drift.Scope   `json:"scope,omitzero"`
-	StartedAt   time.Time     `json:"startedAt"`
+	Runner      string `json:"runner"`
+	RequestedBy string `json:"requestedBy,omitempty"`
+	// Request is the same for the rotations that one request has started, if it started several.
+	Request   string        `json:"request,omitempty"`
+	Policy    policy.Policy `json:"policy"`
+	Scope     drift.Scope   `json:"scope,omitzero"`
+	StartedAt time.Time     `json:"startedAt"`
 	// ChangedAt is when anything but the lease last changed.
 	ChangedAt time.Time `json:"changedAt"`
 	EndedAt   time.Time `json:"endedAt,omitzero"`
@@ -39,6 +41,8 @@ type Rotation struct {
 
 	Target      fleet.Spec `json:"target"`
 	TargetSince time.Time  `json:"targetSince"`
+	// NewImage is set if the target brings an image that some outdated node lacks.
+	NewImage bool `json:"newImage,omitempty"`
 	// Pinned is set when only the target that it started with was approved.
 	Pinned bool `json:"pinned,omitempty"`
 
@@ -59,6 +63,11 @@ type Rotation struct {
 	Resumed time.Time `json:"resumed,omitzero"`
 	// LaunchError is what Auto Scaling last said of a launch that failed, while one is outstanding.
 	LaunchError string `json:"launchError,omitempty"`
+	// LaunchFailed stays set once there has been such an error.
+	LaunchFailed bool  `json:"launchFailed,omitempty"`
+	Share        Share `json:"share,omitzero"`
+	// MostSlots is the most that a share has ever allowed, if that is more than the policy's own.
+	MostSlots int `json:"mostSlots,omitempty"`
 
 	// InFlight also holds the nodes that have ended in this step, until they are stored on their own.
 	InFlight []replacement.Node `json:"moves,omitempty"`
@@ -142,6 +151,8 @@ type Totals struct {
 	// Slots is how many nodes may be in flight at once.
 	Slots     int `json:"places"`
 	Evictions int `json:"evictions"`
+	// Held sums, over the replaced nodes, the time from selection to termination.
+	Held time.Duration `json:"held,omitempty"`
 	// Recovering is how many moved workloads were not back at the last drain.
 	Recovering int `json:"recovering,omitempty"`
 }

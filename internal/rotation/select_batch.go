@@ -59,7 +59,7 @@ func selectable(v *View) []*drift.Member {
 func freeSlots(v *View) map[capacity.Slot]int {
 	surge, unavailable := v.limits()
 	free := map[capacity.Slot]int{
-		capacity.SurgeSlot: surge, capacity.UnavailableSlot: unavailable,
+		capacity.SurgeSlot: v.surgeSlots() - surgeSlotsUsed(&v.Rotation), capacity.UnavailableSlot: unavailable,
 		// A node that is NotReady may only be cut off, and still be running its pods, so there is a limit here too.
 		capacity.UnhealthySlot: surge + unavailable,
 	}
@@ -69,7 +69,7 @@ func freeSlots(v *View) map[capacity.Slot]int {
 	}
 	for _, n := range v.nodes() {
 		switch slot := n.Strategy.Traits().Slot; {
-		case slot == capacity.SurgeSlot && n.IsTerminated(), slot == capacity.UnhealthySlot && n.Name == "":
+		case slot == capacity.SurgeSlot, slot == capacity.UnhealthySlot && n.Name == "":
 		default:
 			free[slot]--
 		}
@@ -99,11 +99,14 @@ func holdsUpOthers(v *View, m *drift.Member, since time.Duration) bool {
 	})
 }
 
-// CanStart reports whether there is a node to select and a slot for it.
+// CanStart reports whether there is a node to select and a slot for it. A group that has yet to be listed, or that
+// stands at a gate, is looked at without a slot: it is given none until then.
 func CanStart(v *View) bool {
 	free := freeSlots(v)
-	return len(v.nodes()) < MostInFlight && slices.ContainsFunc(selectable(v), func(m *drift.Member) bool {
-		return free[capacity.SurgeSlot] > 0 || free[capacity.UnavailableSlot] > 0 || m.State == fleet.Standby ||
+	unasked := len(v.nodes()) == 0 && v.Listing.At.IsZero() || v.Share.Borrowed < 0 && gated(&v.Rotation)
+	open := len(v.nodes()) < MostInFlight && v.Share.Behind == ""
+	return open && slices.ContainsFunc(selectable(v), func(m *drift.Member) bool {
+		return unasked || free[capacity.SurgeSlot] > 0 || free[capacity.UnavailableSlot] > 0 || m.State == fleet.Standby ||
 			unhealthy(v, m) && (m.Node == nil || free[capacity.UnhealthySlot] > 0)
 	})
 }
@@ -121,7 +124,7 @@ func Start(v *View, refresh *fleet.Refresh) Rotation {
 		}
 		begin(d, m, strategy)
 	}
-	queued := map[string]*drift.Member{}
+	waiting := map[string]*drift.Member{}
 	for _, m := range selectable(&d.View) {
 		switch {
 		case m.State == fleet.Standby:
@@ -129,11 +132,11 @@ func Start(v *View, refresh *fleet.Refresh) Rotation {
 		case unhealthy(&d.View, m) && (m.Node == nil || free[capacity.UnhealthySlot] > 0):
 			start(m, capacity.Unhealthy)
 		default:
-			queued[m.ID] = m
+			waiting[m.ID] = m
 		}
 	}
-	queue := lists.Where(d.Listing.Queue, func(id string) bool { return queued[id] != nil })
-	for ; len(queue) > 0 && inOpenZone(&d.View, queued[queue[0]]); queue = queue[1:] {
+	queue := lists.Where(d.Listing.Queue, func(id string) bool { return waiting[id] != nil })
+	for ; len(queue) > 0 && inOpenZone(&d.View, waiting[queue[0]]); queue = queue[1:] {
 		if free[capacity.SurgeSlot] <= 0 && free[capacity.UnavailableSlot] <= 0 {
 			break
 		}
@@ -141,13 +144,17 @@ func Start(v *View, refresh *fleet.Refresh) Rotation {
 		if free[capacity.SurgeSlot] > 0 {
 			strategy = d.capacity().SurgeStrategy()
 		}
-		start(queued[queue[0]], strategy)
+		start(waiting[queue[0]], strategy)
 	}
 	d.Listing.Queue = queue
 	awaitGroup(d, nil)
-	if len(d.nodes()) == 0 && len(d.Skipped) >= mostSkips && d.Listing.At.Equal(d.now()) {
+	switch why := queued(&d.View); {
+	case len(d.nodes()) > 0:
+	case len(d.Skipped) >= mostSkips && d.Listing.At.Equal(d.now()):
 		d.giveUp(Incomplete, reason.New(TooManySkips, "more than %d nodes cannot be drained", mostSkips))
-	} else if len(d.nodes()) == 0 {
+	case why.Exists():
+		awaitOthers(d, why)
+	default:
 		why := reason.New(AwaitingListing, "waiting for the next look at every pod, to choose the next node")
 		d.Wait = reason.Until(why, d.Listing.At, d.Listing.At.Add(listingInterval))
 	}

@@ -65,7 +65,8 @@ func pairs(nodes []*replacement.Node) []readiness.Pair {
 
 // claim tags the group. Nothing else is done until a read shows that the tag is this rotation's and not a rival's.
 func claim(v *View) (Rotation, GroupCalls) {
-	if v.rival() != "" || len(v.running()) == 0 && v.capacity().Surplus() == 0 && len(v.UndoLog.Suspended) == 0 {
+	steering := !v.UndoLog.TaintedAt.IsZero() && v.Undo == nil
+	if v.rival() != "" || !steering && len(v.running()) == 0 && v.capacity().Surplus() == 0 && len(v.UndoLog.Suspended) == 0 {
 		return v.Rotation, GroupCalls{}
 	}
 	d := v.draft()

@@ -19,7 +19,7 @@ func evenOutZones(d *draft) {
 	d.UndoLog.EvenedOut = true
 	crowded := g.Crowded()
 	// With more than a batch or two, a zone has run out of capacity, and replacing nodes would not help.
-	if len(crowded) > 2*d.Totals.Slots {
+	if surge, unavailable := d.limits(); len(crowded) > 2*max(surge+unavailable, d.MostSlots) {
 		return
 	}
 	d.notify("replacing " + words.Count(len(crowded), "more node") + " to even out the zones")

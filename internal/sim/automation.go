@@ -23,6 +23,7 @@ func stackParameters(a *scenario.Automation) map[string]string {
 	parameters := map[string]string{"ClusterName": ClusterName, "Notifications": strconv.FormatBool(a != nil)}
 	if a != nil {
 		parameters["MaxGroups"], parameters["Monitoring"] = strconv.Itoa(a.MaxGroups), strconv.FormatBool(a.Monitoring)
+		parameters["MaxExtraInstances"] = strconv.Itoa(a.MaxExtraInstances)
 		parameters["FollowImages"] = strconv.FormatBool(a.FollowImages)
 	}
 	return parameters
@@ -121,5 +122,7 @@ func (w *World) shuttingDown(instance account.Instance) {
 	if hook, hooked := w.holds[instance.ID]; hooked && instance.Ending.Reason != account.Lost {
 		w.promises.Released(instance.ID, hook.until)
 	}
+	hasRequests := w.Account.GetsRequests(instance.ID) || w.Now().Before(instance.RequestsEnd)
+	w.promises.ShuttingDown(instance.ID, instance.Serving && hasRequests && instance.Ending.Reason != account.Lost)
 	w.measures.podsKilled += len(w.Cluster.PowerOff(instance.ID))
 }

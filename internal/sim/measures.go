@@ -3,6 +3,7 @@ package sim
 import (
 	"time"
 
+	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/sim/account"
 )
 
@@ -47,13 +48,34 @@ func (w *World) startMeasuring() {
 		w.measures.downtime.observe(workload, w.Now())
 		w.measures.firstReady[workloadName{workload.Namespace, workload.Name}] = workload.Ready
 	}
+	w.measures.floor = w.floor()
+}
+
+// floor takes the cluster as one: its outdated nodes go through all of its slots. A group that states its surge
+// cannot use the others'.
+func (w *World) floor() time.Duration {
+	var floor, boots time.Duration
+	nodes, slots := 0, 0
+	rounds := func(nodes, slots int) time.Duration { return time.Duration((nodes + slots - 1) / slots) }
 	for _, g := range w.groups {
-		if outdated := len(w.Outdated(g.Name)); outdated > 0 {
-			surge, unavailable := g.asked.policy.Limits(g.Nodes)
-			rounds := (outdated + surge + unavailable - 1) / (surge + unavailable)
-			w.measures.floor += time.Duration(rounds)*(g.Boot.Ready.Duration+floorBesideBoot) + floorDrain
+		outdated := len(w.Outdated(g.Name))
+		if outdated == 0 {
+			continue
+		}
+		surge, unavailable := g.asked.policy.Limits(g.Nodes)
+		boot := g.Boot.Ready.Duration + floorBesideBoot
+		nodes, slots, boots = nodes+outdated, slots+surge+unavailable, boots+time.Duration(outdated)*boot
+		if g.asked.policy.MaxSurge != policy.Auto {
+			floor = max(floor, rounds(outdated, surge+unavailable)*boot)
 		}
 	}
+	if nodes == 0 {
+		return 0
+	}
+	if most := (truth{w}).MaxExtraInstances(); most > 0 {
+		slots = min(slots, most)
+	}
+	return max(floor, rounds(nodes, slots)*boots/time.Duration(nodes)) + floorDrain
 }
 
 func (w *World) measureReadiness() {

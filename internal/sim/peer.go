@@ -1,10 +1,13 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,7 +33,7 @@ type Seat struct {
 	// World may be read at no cost, as a controller reads what it watches.
 	World *World
 	Group string
-	// Surge is how many extra instances noderoll would be allowed.
+	// Surge is how many extra instances the group's policy allows by itself.
 	Surge int
 	// Calls through Cloud and Cluster take as long as a handler's, and Each has as many lanes.
 	Cloud   *cloud.Client
@@ -38,15 +41,20 @@ type Seat struct {
 	Each    parallel.Each
 	// Cache reads the cluster at no cost.
 	Cache *kube.Client
+
+	// yield lets the other groups' processes catch up.
+	yield func(struct{}) bool
 }
 
 // Sleep lets time pass. It fails once the scenario's time is up.
 func (s Seat) Sleep(ctx context.Context, d time.Duration) error {
-	s.World.spend(d)
+	s.World.running.reached = s.World.running.reached.Add(d)
+	s.yield(struct{}{})
+	s.World.spend(0)
 	return context.Cause(ctx)
 }
 
-// RunPeer lets a model rotate each group in noderoll's place, and measures it in the same way. The model is held
+// RunPeer lets a model rotate all groups side by side in noderoll's place, and measures it in the same way. The model is held
 // neither to the stack's IAM roles nor to noderoll's promises, and its cost is not known.
 func RunPeer(ctx context.Context, s scenario.Scenario, options Options, peer Peer) (Result, error) {
 	w, err := New(s, options)
@@ -55,11 +63,8 @@ func RunPeer(ctx context.Context, s scenario.Scenario, options Options, peer Pee
 	}
 	w.admitPeer()
 	outcome, summary := rotation.Succeeded, ""
-	for _, g := range w.groups {
-		if err := w.seat(ctx, g, peer); err != nil {
-			outcome, summary = rotation.Failed, err.Error()
-			break
-		}
+	if err := w.runSideBySide(ctx, peer); err != nil {
+		outcome, summary = rotation.Failed, err.Error()
 	}
 	w.measures.lastInvocation = w.Now()
 	result, err := w.Result(ctx)
@@ -67,16 +72,36 @@ func RunPeer(ctx context.Context, s scenario.Scenario, options Options, peer Pee
 	return result, errors.Join(err, ctx.Err())
 }
 
-func (w *World) seat(ctx context.Context, g *group, peer Peer) error {
+// runSideBySide gives each group a process of its own, and always resumes the one whose sleep ends first.
+func (w *World) runSideBySide(ctx context.Context, peer Peer) (failure error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	process := &function{name: "peer", accessKeyID: "PEER"}
-	w.running = &invocation{
-		function: process, reached: w.Now(), deadline: Epoch.Add(w.scenario.TimeLimit.Duration),
-		cancel: func() { cancel(errors.New("the scenario's time is up")) },
+	type process struct {
+		*invocation
+		resume func() (struct{}, bool)
 	}
-	host := w.host(process)
-	seat := Seat{World: w, Group: g.Name, Cloud: cloud.New(host.AWS, host.Each), Each: host.Each}
+	var processes []process
+	for _, g := range w.groups {
+		resume, stop := iter.Pull(func(yield func(struct{}) bool) { failure = cmp.Or(failure, w.seat(ctx, g, peer, yield)) })
+		defer stop()
+		processes = append(processes, process{resume: resume, invocation: &invocation{
+			function: &function{name: "peer", accessKeyID: "PEER"}, reached: w.Now(),
+			deadline: Epoch.Add(w.scenario.TimeLimit.Duration), cancel: func() { cancel(errors.New("the scenario's time is up")) },
+		}})
+	}
+	for len(processes) > 0 {
+		slices.SortStableFunc(processes, func(a, b process) int { return a.reached.Compare(b.reached) })
+		w.running = processes[0].invocation
+		if _, sleeps := processes[0].resume(); !sleeps {
+			processes = processes[1:]
+		}
+	}
+	return failure
+}
+
+func (w *World) seat(ctx context.Context, g *group, peer Peer, yield func(struct{}) bool) error {
+	host := w.host(w.running.function)
+	seat := Seat{World: w, Group: g.Name, Cloud: cloud.New(host.AWS, host.Each), Each: host.Each, yield: yield}
 	if seat.Surge, _ = g.asked.policy.Limits(g.Nodes); seat.Surge == 0 {
 		return errors.New("the models launch first, and the policy allows no surge")
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/noderoll/noderoll/internal/api"
@@ -30,6 +31,37 @@ const (
 // Rotate sends the rotate request that the scenario and the options make for one of the groups.
 func (w *World) Rotate(ctx context.Context, group string) (api.Response, error) {
 	return w.Send(ctx, w.rotateRequest(w.group(group)))
+}
+
+// rotateAll asks for the groups in one request, as rotate --all does. A scope needs a request of its own.
+func (w *World) rotateAll(ctx context.Context) {
+	var requests []api.Request
+	plain := -1
+	for _, g := range w.groups {
+		request := w.rotateRequest(g)
+		switch scoped := request.Scope.ForceRefresh || len(request.Scope.Instances) > 0; {
+		case scoped:
+			requests = append(requests, request)
+		case plain < 0:
+			plain, requests = len(requests), append(requests, request)
+		default:
+			requests[plain].Groups = append(requests[plain].Groups, g.Name)
+		}
+	}
+	for _, request := range requests {
+		// The answer, or the failure, is in the result. One refusal stops the whole request, so it is sent again
+		// without those groups.
+		response, _ := w.Send(ctx, request)
+		request.Group, request.Groups = "", nil
+		for _, answer := range response.Groups {
+			if response.Status == api.Refused && answer.Status != api.Refused {
+				request.Groups = append(request.Groups, answer.Group)
+			}
+		}
+		if len(request.Groups) > 0 {
+			_, _ = w.Send(ctx, request)
+		}
+	}
 }
 
 func (w *World) rotateRequest(g *group) api.Request {
@@ -67,7 +99,11 @@ func (w *World) trigger(ctx context.Context, request api.Request, response *api.
 		}
 	}
 	// The function may have stored a rotation and then failed, so its answer does not tell.
-	if g := w.group(request.Group); g != nil && g.stored != nil && g.stored.StartedAt.After(sent) {
+	for _, g := range w.groups {
+		named := request.All || slices.Contains(request.Named(), g.Name)
+		if !named || request.Action != api.Rotate || g.stored == nil || !g.stored.StartedAt.After(sent) {
+			continue
+		}
 		var invalid error
 		if g.asked, invalid = g.ask(request, sent); invalid != nil {
 			return fmt.Errorf("a rotation was started with an invalid policy: %w", invalid)

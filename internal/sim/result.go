@@ -156,11 +156,14 @@ func (w *World) groupResult(ctx context.Context, g *group) (GroupResult, error) 
 
 func (w *World) whyNotStarted(g *group) (outcome, summary string) {
 	for _, exchange := range slices.Backward(w.requests) {
+		i := slices.IndexFunc(exchange.Groups, func(answer api.Answer) bool { return answer.Group == g.Name })
 		switch {
-		case exchange.Group != g.Name || exchange.Action != api.Rotate:
-		case exchange.Status == api.Current:
-			return Current, exchange.Message
-		default:
+		case exchange.Action != api.Rotate:
+		case i >= 0 && exchange.Groups[i].Status == api.Current:
+			return Current, exchange.Groups[i].Message
+		case i >= 0:
+			return Refused, exchange.Groups[i].Message
+		case exchange.Group == g.Name:
 			return Refused, cmp.Or(exchange.Error, exchange.Message)
 		}
 	}

@@ -3,6 +3,7 @@ package sim
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -48,7 +49,7 @@ func (w *World) newSource(spec scenario.Group) (*source, error) {
 	if spec.Launch == scenario.Mixed {
 		s.lines = append(s.lines, &line{name: spec.Name + "-" + secondType, instanceType: secondType})
 	}
-	first := content{image: w.newImage(scenario.Image{}), team: "platform"}
+	first := content{image: w.sharedImage(scenario.Image{}, false), team: "platform"}
 	if spec.Launch == scenario.Parameter {
 		s.parameter = fmt.Sprintf("/images/nodes-%d", len(w.groups))
 	}
@@ -63,10 +64,28 @@ func (w *World) newSource(spec scenario.Group) (*source, error) {
 	case scenario.NewTags:
 		return s, s.addToAll(content{image: first.image, team: "infrastructure"}, true)
 	case scenario.Unused:
-		return s, s.addToAll(content{image: w.newImage(spec.NewImage), team: first.team}, false)
+		return s, s.addToAll(content{image: w.sharedImage(spec.NewImage, true), team: first.team}, false)
 	default:
-		return s, s.publish(w.newImage(spec.NewImage))
+		return s, s.publish(w.sharedImage(spec.NewImage, true))
 	}
+}
+
+// firstImage is an image that groups begin with, as their old one or their new.
+type firstImage struct {
+	id  string
+	new bool
+}
+
+// sharedImage gives the groups whose images behave alike the same one, as in most clusters.
+func (w *World) sharedImage(behaviour scenario.Image, isNew bool) string {
+	for _, image := range w.firstImages {
+		if image.new == isNew && reflect.DeepEqual(w.images[image.id], behaviour) {
+			return image.id
+		}
+	}
+	id := w.newImage(behaviour)
+	w.firstImages = append(w.firstImages, firstImage{id, isNew})
+	return id
 }
 
 func (w *World) newImage(behaviour scenario.Image) string {

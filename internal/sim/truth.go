@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/sim/account"
+	"github.com/noderoll/noderoll/internal/sim/scenario"
 )
 
 // truth is the world as the promise checks read it.
@@ -73,6 +75,10 @@ func (t truth) Group(name string) fleet.Group {
 }
 
 func (t truth) ReadLag() time.Duration { return t.Account.Faults.Lag }
+
+func (t truth) MaxExtraInstances() int {
+	return cmp.Or(t.scenario.Automation, &scenario.Automation{}).MaxExtraInstances
+}
 
 func (t truth) GroupOf(id string) string {
 	instance, _ := t.Account.Instance(id)

@@ -39,6 +39,8 @@ func (t truth) describe(instance account.Instance) promises.Instance {
 		ID: instance.ID, Group: instance.Group, Image: instance.ImageID, Launched: instance.Launched,
 		Outdated: t.group(instance.Group).outdates(instance), Standby: fleet.State(instance.State).InStandby(),
 		Ending: interrupted || !staying(instance), BreaksApps: image.BreaksApps,
+		Deregistered: t.group(instance.Group).balancer != "" && !t.Account.GetsRequests(instance.ID),
+		RequestsEnd:  instance.RequestsEnd,
 	}
 }
 

@@ -68,12 +68,13 @@ type World struct {
 	// Boot times have a source of their own, so that they do not shift with the number of calls.
 	boots, chance *rand.Rand
 
-	groups   []*group
-	images   map[string]scenario.Image
-	stack    deployment
-	state    state
-	promises *promises.Checker
-	measures measures
+	groups      []*group
+	images      map[string]scenario.Image
+	firstImages []firstImage
+	stack       deployment
+	state       state
+	promises    *promises.Checker
+	measures    measures
 
 	executions executions
 	running    *invocation
@@ -86,7 +87,7 @@ type World struct {
 	holds    map[string]hold
 }
 
-// Run rotates each group in turn, or leaves that to a scenario's automation, and goes on until nothing is left to
+// Run rotates every group, or leaves that to a scenario's automation, and goes on until nothing is left to
 // happen. A rotation that fails is a result, not an error.
 func Run(ctx context.Context, s scenario.Scenario, options Options) (Result, error) {
 	w, err := New(s, options)
@@ -98,13 +99,8 @@ func Run(ctx context.Context, s scenario.Scenario, options Options) (Result, err
 
 // Run is the function Run, for a world that the caller has built.
 func (w *World) Run(ctx context.Context) (Result, error) {
-	for _, g := range w.groups {
-		if w.scenario.Automation != nil {
-			break
-		}
-		// The answer, or the failure, is in the result.
-		_, _ = w.Rotate(ctx, g.Name)
-		w.RunUntil(ctx, func() bool { return w.executions.running == 0 && (g.stored == nil || g.stored.Ended()) })
+	if w.scenario.Automation == nil {
+		w.rotateAll(ctx)
 	}
 	w.RunToEnd(ctx)
 	if err := ctx.Err(); err != nil {

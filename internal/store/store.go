@@ -78,6 +78,26 @@ func (s *Store) Rotations(ctx context.Context) ([]rotation.Rotation, error) {
 	return list[rotation.Rotation](ctx, s.table, rotations)
 }
 
+// Latest lists the latest rotation of each of the groups that has one, or of every group if none is named. It makes
+// one read.
+func (s *Store) Latest(ctx context.Context, groups []string) ([]*rotation.Rotation, error) {
+	latest := []*rotation.Rotation{}
+	if len(groups) == 1 {
+		r, err := s.Rotation(ctx, groups[0])
+		if r != nil {
+			latest = append(latest, r)
+		}
+		return latest, err
+	}
+	all, err := s.Rotations(ctx)
+	for i := range all {
+		if len(groups) == 0 || slices.Contains(groups, all[i].Group) {
+			latest = append(latest, &all[i])
+		}
+	}
+	return latest, err
+}
+
 // History lists the group's ended rotations, oldest first.
 func (s *Store) History(ctx context.Context, group string) ([]rotation.Rotation, error) {
 	return list[rotation.Rotation](ctx, s.table, historyOf(group))

@@ -89,6 +89,11 @@ func (s *Store) Ledger(ctx context.Context, cluster string) (*Versioned[drain.Le
 	return open[drain.Ledger](ctx, s.table, Key{clusterWide, "ledger" + cluster})
 }
 
+// Commons opens what a cluster's rotations share. The cluster's name is that of its ledger.
+func (s *Store) Commons(ctx context.Context, cluster string) (*Versioned[rollout.Commons], error) {
+	return open[rollout.Commons](ctx, s.table, Key{clusterWide, "commons" + cluster})
+}
+
 // Interruption opens the drain of an instance that is ending.
 func (s *Store) Interruption(ctx context.Context, instance string) (*Versioned[interruption.Drain], error) {
 	return open[interruption.Drain](ctx, s.table, Key{interruptions, instance})

@@ -9,8 +9,10 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/replacement"
+	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/words"
 )
@@ -31,33 +33,29 @@ type frame struct {
 	width int
 }
 
-// Frame draws rotations in at most height lines of at most width columns. Those that are open share the room, and
-// those that have ended take a line each, unless there is only one.
-func Frame(rotations []*rotation.Rotation, now time.Time, width, height int) []string {
-	const leastUseful = 6
-	open := 0
-	for _, r := range rotations {
-		if !r.Ended() {
-			open++
-		}
-	}
-	share := (height-(len(rotations)-open))/max(1, open) - 1
-
+// Frame draws groups in at most height lines of at most width columns: the nodes of one, or a line for each of several.
+func Frame(c Cluster, width, height int) []string {
 	var lines []string
-	for _, r := range rotations {
-		f := frame{r, now, width}
-		switch {
-		case len(rotations) == 1:
-			lines = f.draw(height)
-		case r.Ended() || share < leastUseful:
-			lines = append(lines, f.headline()+"  "+Progress(r)+" replaced")
-		default:
-			lines = append(append(lines, f.draw(share)...), "")
-		}
+	if len(c.groupLines()) > 1 {
+		lines = c.draw(width, height)
+	} else {
+		lines = c.drawOne(width, height)
 	}
 	lines = fit(lines, height)
 	for i, line := range lines {
 		lines[i] = ansi.Truncate(line, width, "…")
+	}
+	return lines
+}
+
+func (c Cluster) drawOne(width, height int) (lines []string) {
+	for _, r := range c.Rotations {
+		lines = frame{r, c.Now, width}.draw(height)
+	}
+	for _, status := range lists.Where(c.Statuses, func(s rollout.GroupStatus) bool { return s.State != rollout.Rotating }) {
+		if len(c.Rotations) == 0 || c.Rotations[0].Ended() {
+			lines = append(lines, wrap(width, "", Text(sentence(status, c.Now)))...)
+		}
 	}
 	return lines
 }
@@ -67,8 +65,11 @@ func (f frame) draw(height int) []string {
 	if f.Ended() {
 		return f.summary()
 	}
-	lines := []string{f.headline(), faint.Render("to " + Text(f.Target.String())), f.bar()}
-	lines = append(lines, f.conditions()...)
+	lines := []string{f.headline(), faint.Render("to " + Text(f.Target.String())), bar(f.Totals, len(f.InFlight), countBlocked(f.Rotation, f.now), f.width)}
+	lines = append(lines, f.urgentConditions()...)
+	if f.Wait.Exists() && !f.waitIsUrgent() {
+		lines = append(lines, "Waiting: "+Text(f.Wait.Message))
+	}
 
 	const leastTable = 5
 	nodes := f.byUrgency()
@@ -87,16 +88,20 @@ func (f frame) draw(height int) []string {
 	return append(lines, notes...)
 }
 
-func (f frame) headline() string {
-	state, style := State(f.Rotation, f.now), warn
+func stateStyle(state string) lipgloss.Style {
 	switch state {
 	case "Rotating":
-		style = busy
-	case string(rotation.Succeeded):
-		style = good
-	case string(rotation.Failed), "Blocked":
-		style = bad
+		return busy
+	case string(rotation.Succeeded), string(rollout.UpToDate):
+		return good
+	case string(rotation.Failed), "Blocked", string(rollout.Refused):
+		return bad
 	}
+	return warn
+}
+
+func (f frame) headline() string {
+	state := State(f.Rotation, f.now)
 	times := Span(Elapsed(f.Rotation, f.now))
 	if f.Ended() {
 		times = "after " + times
@@ -105,24 +110,28 @@ func (f frame) headline() string {
 	}
 	const rest = 44
 	group := ansi.Truncate(Text(f.Group), max(f.width-rest, 16), "…")
-	return bold.Render(group) + "  " + style.Bold(true).Render(state) + "  " + times
+	return bold.Render(group) + "  " + stateStyle(state).Bold(true).Render(state) + "  " + times
 }
 
-func (f frame) bar() string {
-	counts := fmt.Sprintf("  %s replaced, %d in flight", Progress(f.Rotation), len(f.InFlight))
-	if n := countBlocked(f.Rotation, f.now); n > 0 {
-		counts += bad.Render(fmt.Sprintf(", %d blocked", n))
+func bar(totals rotation.Totals, inFlight, blocked, width int) string {
+	counts := fmt.Sprintf("  %s replaced, %d in flight", progress(totals), inFlight)
+	if blocked > 0 {
+		counts += bad.Render(fmt.Sprintf(", %d blocked", blocked))
 	}
-	cells := min(28, f.width/3)
-	total := max(1, f.Totals.Replaced+f.Totals.Outdated)
-	done := cells * f.Totals.Replaced / total
-	moving := min(cells-done, (cells*len(f.InFlight)+total-1)/total)
+	cells := min(28, width/3)
+	total := max(1, totals.Replaced+totals.Outdated)
+	done := cells * totals.Replaced / total
+	moving := min(cells-done, (cells*inFlight+total-1)/total)
 	return good.Render(strings.Repeat("█", done)) + busy.Render(strings.Repeat("▒", moving)) +
 		faint.Render(strings.Repeat("·", cells-done-moving)) + counts
 }
 
-// conditions are what holds up the rotation as a whole.
-func (f frame) conditions() []string {
+func (f frame) waitIsUrgent() bool {
+	return f.Wait.NeedsOperator(f.now, blockedAfter) || f.Paused && f.Wait.Exists()
+}
+
+// urgentConditions are what holds up the rotation as a whole, and calls for an operator.
+func (f frame) urgentConditions() []string {
 	var lines []string
 	if Stopped(f.Rotation, f.now) {
 		lines = append(lines,
@@ -134,11 +143,8 @@ func (f frame) conditions() []string {
 	if f.CallFailure.Exists() {
 		lines = append(lines, f.explain(bad.Render("A call keeps failing"), f.CallFailure)...)
 	}
-	switch {
-	case f.Wait.NeedsOperator(f.now, blockedAfter), f.Paused && f.Wait.Exists():
+	if f.waitIsUrgent() {
 		lines = append(lines, f.explain(warn.Render("Waiting"), f.Wait)...)
-	case f.Wait.Exists():
-		lines = append(lines, "Waiting: "+Text(f.Wait.Message))
 	}
 	return lines
 }
@@ -216,6 +222,11 @@ func (f frame) step(m *replacement.Node) string {
 }
 
 func (f frame) tally(nodes []*replacement.Node) string {
+	return faint.Render(fmt.Sprintf("and %d more: %s", len(nodes), f.phases(nodes)))
+}
+
+// phases counts the nodes at each step.
+func (f frame) phases(nodes []*replacement.Node) string {
 	counts := map[string]int{}
 	for _, m := range nodes {
 		counts[f.step(m)]++
@@ -230,7 +241,7 @@ func (f frame) tally(nodes []*replacement.Node) string {
 			parts = append(parts, fmt.Sprintf("%d %s", n, step))
 		}
 	}
-	return faint.Render(fmt.Sprintf("and %d more: %s", len(nodes), strings.Join(parts, ", ")))
+	return strings.Join(parts, ", ")
 }
 
 // notes are the latest skip and the latest notice.

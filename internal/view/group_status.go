@@ -3,6 +3,7 @@ package view
 import (
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/noderoll/noderoll/internal/interruption"
@@ -12,30 +13,39 @@ import (
 
 const minuteLayout = "2006-01-02 15:04"
 
-// GroupStatuses has a sentence for each group that is not being rotated, and for each drain of an ending instance.
-func GroupStatuses(statuses []rollout.GroupStatus, drains []interruption.Drain, now time.Time) []string {
-	moment := func(t time.Time) string { return t.In(now.Location()).Format(minuteLayout + " MST") }
-	var lines []string
-	for _, s := range statuses {
-		line := s.Group + " is " + string(s.State)
-		if !s.Until.IsZero() {
-			line += " until " + moment(s.Until)
-		}
-		if s.Outdated > 0 {
-			line += fmt.Sprintf(", with %s outdated for %s", words.Count(s.Outdated, "node"), Span(now.Sub(s.OutdatedSince)))
-		}
-		if why := words.Clauses(s.Reason, s.Note); why != "" {
-			line += ": " + why
-		}
-		if s.State != rollout.Rotating && s.State != "" {
-			lines = append(lines, line)
-		}
+func minute(t, now time.Time) string { return t.In(now.Location()).Format(minuteLayout + " MST") }
+
+// sentence says where a group that is not being rotated stands.
+func sentence(s rollout.GroupStatus, now time.Time) string {
+	return s.Group + " is " + string(s.State) + details(s, now)
+}
+
+// standing is what sentence says after the state.
+func standing(s rollout.GroupStatus, now time.Time) string {
+	return strings.TrimLeft(details(s, now), " ,:")
+}
+
+func details(s rollout.GroupStatus, now time.Time) (text string) {
+	if !s.Until.IsZero() {
+		text += " until " + minute(s.Until, now)
 	}
+	if s.Outdated > 0 {
+		text += fmt.Sprintf(", with %s outdated for %s", words.Count(s.Outdated, "node"), Span(now.Sub(s.OutdatedSince)))
+	}
+	if why := words.Clauses(s.Reason, s.Note); why != "" {
+		text += ": " + why
+	}
+	return text
+}
+
+// OpenDrains has a sentence for each drain of an ending instance.
+func OpenDrains(drains []interruption.Drain, now time.Time) []string {
+	var lines []string
 	for i := range drains {
 		e := &drains[i]
 		line := fmt.Sprintf("%s of %s is being drained", ShortName(&e.Node), e.Group)
 		if deadline := e.Deadline(); !deadline.IsZero() {
-			line += " by " + moment(deadline)
+			line += " by " + minute(deadline, now)
 		}
 		lines = append(lines, line+": "+words.Clauses(e.Why, e.Wait.Message, e.Wait.Fix))
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,7 +54,7 @@ func (s *Screen) size() (width, height int) {
 func (s *Screen) Follow(now time.Time, rotations ...*rotation.Rotation) {
 	if s.Live() {
 		width, height := s.size()
-		lines := Frame(rotations, now, width, height)
+		lines := Frame(Cluster{Rotations: rotations, Now: now}, width, height)
 		s.replace(lines)
 		s.drawn = lines
 		return
@@ -67,13 +68,18 @@ func (s *Screen) Follow(now time.Time, rotations ...*rotation.Rotation) {
 	}
 }
 
-// Print replaces the live frame with the rotations' status, which stays. An ended rotation is given in full.
+// Print replaces the live frame with the rotations' status, which stays.
 func (s *Screen) Print(now time.Time, rotations ...*rotation.Rotation) {
+	s.Status(Cluster{Rotations: rotations, Now: now})
+}
+
+// Status is Print with what the sweep knows. Only the nodes of a single open rotation are cut to the terminal's height.
+func (s *Screen) Status(c Cluster) {
 	width, height := s.size()
-	if len(rotations) == 1 && rotations[0].Ended() {
+	if len(c.groupLines()) != 1 || !slices.ContainsFunc(c.Rotations, (*rotation.Rotation).IsOpen) {
 		height = unlimited
 	}
-	s.replace(Frame(rotations, now, width, height))
+	s.replace(Frame(c, width, height))
 }
 
 // Say prints text above the live frame, which the next Follow draws again.

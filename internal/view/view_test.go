@@ -49,7 +49,7 @@ func block(m *replacement.Node) {
 }
 
 func drawn(width, height int, rotations ...*rotation.Rotation) string {
-	return ansi.Strip(strings.Join(Frame(rotations, now, width, height), "\n"))
+	return ansi.Strip(strings.Join(Frame(Cluster{Rotations: rotations, Now: now}, width, height), "\n"))
 }
 
 func mustHold(t *testing.T, text string, parts ...string) {
@@ -72,7 +72,7 @@ func TestFrameNeverOutgrowsTheTerminal(t *testing.T) {
 		for _, rotations := range [][]*rotation.Rotation{{r}, {r, rotating(3), rotating(50)}} {
 			for _, width := range []int{1, 20, 80, 200} {
 				for _, height := range []int{1, 2, 7, 23, 60} {
-					if lines := Frame(rotations, now, width, height); len(lines) > height {
+					if lines := Frame(Cluster{Rotations: rotations, Now: now}, width, height); len(lines) > height {
 						t.Errorf("%d lines at %dx%d", len(lines), width, height)
 					}
 					for line := range strings.SplitSeq(drawn(width, height, rotations...), "\n") {
@@ -145,7 +145,7 @@ func TestTextFromTheClusterCannotDriveTheTerminal(t *testing.T) {
 
 	var out bytes.Buffer
 	for _, r := range []*rotation.Rotation{r, &ended} {
-		out.WriteString(strings.Join(Frame([]*rotation.Rotation{r}, now, 80, 60), "\n"))
+		out.WriteString(strings.Join(Frame(Cluster{Rotations: []*rotation.Rotation{r}, Now: now}, 80, 60), "\n"))
 		out.WriteString(strings.Join(new(Log).Changes(r, now), "\n"))
 		if err := Detail(&out, r, r.InFlight, now); err != nil {
 			t.Fatal(err)

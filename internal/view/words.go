@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,6 +59,8 @@ func State(r *rotation.Rotation, now time.Time) string {
 		return "Paused"
 	case len(r.InFlight) > 0 && countBlocked(r, now) == len(r.InFlight):
 		return "Blocked"
+	case len(r.InFlight) == 0 && (r.Wait.Code == rotation.AwaitingSlot || r.Wait.Code == rotation.BehindOthers):
+		return "Queued"
 	}
 	return "Rotating"
 }
@@ -71,8 +74,10 @@ func Elapsed(r *rotation.Rotation, now time.Time) time.Duration {
 }
 
 // Progress says how many of the outdated nodes have been replaced.
-func Progress(r *rotation.Rotation) string {
-	return fmt.Sprintf("%d of %d", r.Totals.Replaced, r.Totals.Replaced+r.Totals.Outdated)
+func Progress(r *rotation.Rotation) string { return progress(r.Totals) }
+
+func progress(t rotation.Totals) string {
+	return fmt.Sprintf("%d of %d", t.Replaced, t.Replaced+t.Outdated)
 }
 
 func blocked(r *rotation.Rotation, m *replacement.Node, now time.Time) bool {
@@ -128,24 +133,17 @@ func waited(w reason.Wait, now time.Time) string {
 // timeLeft estimates the rest of a rotation from how long each replaced node has held its slot.
 func timeLeft(r *rotation.Rotation, now time.Time) (time.Duration, bool) {
 	slots := time.Duration(r.Totals.Slots)
-	if r.Totals.Replaced == 0 || slots == 0 || State(r, now) != "Rotating" {
+	if r.Totals.Replaced == 0 || r.Totals.Held == 0 || slots == 0 || State(r, now) != "Rotating" || countBlocked(r, now) > 0 {
 		return 0, false
 	}
-	// Slots stand idle at the end, so only the time up to the last termination says how long a node takes.
-	held := r.LastTermination.Sub(r.StartedAt) * slots
-	queued := r.Totals.Outdated - len(r.Skipped)
+	each, queued := r.Totals.Held/time.Duration(r.Totals.Replaced), r.Totals.Outdated-len(r.Skipped)
 	var ages []time.Duration
 	for _, m := range r.InFlight {
 		if m.Times.Terminated.IsZero() {
-			held -= max(0, r.LastTermination.Sub(m.Times.Selected))
 			ages = append(ages, now.Sub(m.Times.Selected))
 			queued--
 		}
 	}
-	if held <= 0 {
-		return 0, false
-	}
-	each := held / time.Duration(r.Totals.Replaced)
 	var work, longest time.Duration
 	for _, age := range ages {
 		work += max(0, each-age)
@@ -154,7 +152,8 @@ func timeLeft(r *rotation.Rotation, now time.Time) (time.Duration, bool) {
 	if queued > 0 {
 		return max(each, (work+each*time.Duration(queued))/slots), true
 	}
-	return longest, true
+	// Nodes that have taken twice the usual time say nothing of how much longer they will take.
+	return longest, !slices.ContainsFunc(ages, func(age time.Duration) bool { return age > 2*each })
 }
 
 // roughly writes an estimate with no more precision than it has.

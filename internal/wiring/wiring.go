@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -28,6 +29,7 @@ import (
 	"github.com/noderoll/noderoll/internal/kube"
 	"github.com/noderoll/noderoll/internal/parallel"
 	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/store"
 	"github.com/noderoll/noderoll/statemachine"
 )
@@ -86,7 +88,7 @@ func ForStack(host Host) (*handlers.Handlers, error) {
 }
 
 // automate adds what lets a stack work unasked.
-func automate(s *handlers.Handlers, host Host) (err error) {
+func automate(s *handlers.Handlers, host Host) error {
 	s.Evacuations = cloud.Machine[statemachine.EvacuationPass]{
 		Client: sfn.NewFromConfig(host.AWS), ARN: host.Getenv("NODEROLL_EVACUATION_MACHINE"),
 	}
@@ -96,10 +98,12 @@ func automate(s *handlers.Handlers, host Host) (err error) {
 			Events: eventbridge.NewFromConfig(host.AWS), SNS: sns.NewFromConfig(host.AWS), Topic: topic,
 		}
 	}
-	s.MaxGroups, err = strconv.Atoi(host.Getenv("NODEROLL_MAX_GROUPS"))
-	if err != nil {
-		return fmt.Errorf("the environment variable NODEROLL_MAX_GROUPS: %w", err)
+	groups, groupsErr := strconv.Atoi(host.Getenv("NODEROLL_MAX_GROUPS"))
+	extra, extraErr := strconv.Atoi(host.Getenv("NODEROLL_MAX_EXTRA_INSTANCES"))
+	if err := errors.Join(groupsErr, extraErr); err != nil {
+		return fmt.Errorf("the stack's MaxGroups and MaxExtraInstances must be whole numbers: %w", err)
 	}
+	s.Limits = rollout.Limits{Groups: groups, ExtraInstances: extra}
 	return nil
 }
 

@@ -12,6 +12,8 @@ import (
 	elbtypes "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing/types"
 	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	elbv2types "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"github.com/noderoll/noderoll/internal/reason"
 )
 
 // Balancer is a target group of instances, or a classic load balancer.
@@ -66,6 +68,12 @@ func (a *Account) HealthyTargets(balancer string) int {
 	return 0
 }
 
+// GetsRequests reports whether some balancer sends the instance new requests.
+func (a *Account) GetsRequests(id string) (gets bool) {
+	_ = a.withInstance(id, func(i *instance) { gets = slices.ContainsFunc(i.targets, (*target).healthy) })
+	return gets
+}
+
 // SetServing says whether an instance passes health checks. A launched instance does not until told to.
 func (a *Account) SetServing(id string, serving bool) error {
 	return a.withInstance(id, func(i *instance) { a.change(i, func() { i.Serving = serving }) })
@@ -115,6 +123,7 @@ func (a *Account) deregister(b *balancer, i *instance) time.Duration {
 	}
 	if !t.draining() {
 		a.change(i, func() { t.drained = a.now().Add(b.DeregistrationDelay) })
+		i.RequestsEnd = reason.Latest(i.RequestsEnd, t.drained)
 		a.clock.After(b.DeregistrationDelay, func() { a.dropTarget(t) })
 	}
 	return t.drained.Sub(a.now())

@@ -30,6 +30,8 @@ type Instance struct {
 	Protected bool
 	// Serving is whether it would pass a load balancer's health check.
 	Serving bool
+	// RequestsEnd is when its last deregistration delay is over.
+	RequestsEnd time.Time
 	// Ending is zero until something ends the instance.
 	Ending Ending
 }

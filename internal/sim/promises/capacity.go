@@ -41,19 +41,6 @@ func (c *Checker) checkFloor(l *ledger, g fleet.Group, left int, what, change st
 	}
 }
 
-// checkSurge counts instances when they are asked for, which is when maxSurge is resolved for them.
-func (c *Checker) checkSurge(l *ledger, before, after fleet.Group, action string) {
-	// An instance that somebody else parked is their extra one. One beyond desired is there already, parked or not.
-	askedFor := func(g fleet.Group) int {
-		return max(g.Desired, count(g, func(i fleet.Instance) bool { return i.State.Counted() })) +
-			count(g, func(i fleet.Instance) bool { return isParked(i) && l.parked[i.ID] })
-	}
-	surge, _ := c.world.Policy(l.name).Limits(max(l.owner.desired(), l.race.desired))
-	if extra := askedFor(after) - l.owner.desired(); askedFor(after) > askedFor(before) && extra > surge {
-		c.broken(l, Surge, "%s made it %d instances beyond desired, and maxSurge is %d", action, extra, surge)
-	}
-}
-
 func isParked(i fleet.Instance) bool { return i.State.InStandby() }
 
 func count(g fleet.Group, wanted func(fleet.Instance) bool) int {

@@ -59,6 +59,10 @@ type Instance struct {
 	KubeletTooNew bool
 	// Ending is set once the instance is terminating, or has had a Spot notice.
 	Ending bool
+	// Deregistered is set if its group has a load balancer, which no longer sends it new requests. RequestsEnd is
+	// when its deregistration delay is over.
+	Deregistered bool
+	RequestsEnd  time.Time
 }
 
 // reporter records a violation in a group.

@@ -146,6 +146,7 @@ func (c *Checker) Terminating(id string, cause Cause) {
 	}
 	if cause == Call {
 		c.checkEvidence(l, id)
+		l.terminated[id] = true
 	}
 	if cause == Call && c.open(l).Paused {
 		c.broken(l, Pause, "%s was terminated during a pause", id)

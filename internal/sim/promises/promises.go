@@ -20,10 +20,12 @@ type Promise string
 const (
 	// Capacity: no write of ours takes usable nodes or healthy targets below desired minus maxUnavailable.
 	Capacity Promise = "capacity"
-	// Surge: no write of ours asks for more than maxSurge instances beyond desired.
+	// Surge: no write of ours asks for more extra instances than a stated maxSurge, or than the cluster's pool.
 	Surge Promise = "surge"
 	// NoPodKilled: an instance that we end is cordoned and empty.
 	NoPodKilled Promise = "noPodKilled"
+	// NoRequestDropped: an instance that we end runs until its load balancers have finished with it.
+	NoRequestDropped Promise = "noRequestDropped"
 	// EvictOnly: pods leave through the Eviction API.
 	EvictOnly Promise = "evictOnly"
 	// CordonFirst: no pod is evicted from an ending instance while another that our hook holds takes pods.
@@ -69,6 +71,8 @@ type World interface {
 	// ReadLag is how long a change can stay hidden from a handler.
 	ReadLag() time.Duration
 	Group(name string) fleet.Group
+	// MaxExtraInstances is the stack's parameter.
+	MaxExtraInstances() int
 	// GroupOf names the group that launched an instance.
 	GroupOf(instance string) string
 	// HealthyTargets counts the instances that a balancer attached to the group sends traffic to.
@@ -113,6 +117,8 @@ type ledger struct {
 	ownerMarks map[string]marks
 	// withdrawn are the instances whose nodes a person has cordoned, and parked those that we put in Standby.
 	withdrawn, parked map[string]bool
+	// terminated are the instances that a call of ours has ended.
+	terminated map[string]bool
 	// ownerScaleIns is how many instances the owner's lowering of desired capacity has yet to remove.
 	ownerScaleIns int
 	rebalances    rebalances
@@ -150,7 +156,8 @@ func New(world World, cluster *kubernetes.Cluster, groups []string) *Checker {
 	for _, name := range groups {
 		c.groups = append(c.groups, &ledger{
 			name: name, owner: groupMarks(world.Group(name)), ownerMarks: map[string]marks{},
-			withdrawn: map[string]bool{}, parked: map[string]bool{}, short: map[workload]int{},
+			withdrawn: map[string]bool{}, parked: map[string]bool{}, terminated: map[string]bool{},
+			short: map[workload]int{},
 		})
 	}
 	for _, w := range cluster.Workloads() {

@@ -16,18 +16,17 @@ type Automation struct {
 	// DropEvents is the share of events that never arrive, and RepeatEvents that of the rest which arrive again later.
 	DropEvents   float64 `json:"dropEvents"`
 	RepeatEvents float64 `json:"repeatEvents"`
-	// MaxGroups, FollowImages and Monitoring are the stack's parameters.
-	MaxGroups    int  `json:"maxGroups"`
-	FollowImages bool `json:"followImages"`
-	Monitoring   bool `json:"monitoring"`
+	// The rest are the stack's parameters.
+	MaxGroups         int  `json:"maxGroups"`
+	MaxExtraInstances int  `json:"maxExtraInstances"`
+	FollowImages      bool `json:"followImages"`
+	Monitoring        bool `json:"monitoring"`
 }
-
-// SetDefaults implements document.Defaulter.
-func (a *Automation) SetDefaults() { a.MaxGroups = 1 }
 
 // Validate implements document.Validator.
 func (a *Automation) Validate() error {
-	return cmp.Or(share("dropEvents", a.DropEvents), share("repeatEvents", a.RepeatEvents), within("maxGroups", a.MaxGroups, 1, MaxGroups))
+	return cmp.Or(share("dropEvents", a.DropEvents), share("repeatEvents", a.RepeatEvents),
+		within("maxGroups", a.MaxGroups, 0, MaxGroups), within("maxExtraInstances", a.MaxExtraInstances, 0, MaxNodes))
 }
 
 // LifecycleHook is noderoll's, on termination.

@@ -1,0 +1,200 @@
+package handlers
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/noderoll/noderoll/internal/api"
+	"github.com/noderoll/noderoll/internal/drift"
+	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/lists"
+	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/reason"
+	"github.com/noderoll/noderoll/internal/rollout"
+	"github.com/noderoll/noderoll/internal/rotation"
+	"github.com/noderoll/noderoll/internal/snapshot"
+	"github.com/noderoll/noderoll/internal/store"
+)
+
+// asked is one group of a rotate request.
+type asked struct {
+	api.Answer
+	record *store.Record
+	// view is set if a new rotation is to start.
+	view *rotation.View
+}
+
+// rotate starts or resumes the rotations of the request's groups. If a group that it names is refused, none starts.
+func (h *Handlers) rotate(ctx context.Context, request api.Request) (api.Response, error) {
+	names := request.Named()
+	if request.All {
+		var err error
+		if names, err = h.allGroups(ctx); err != nil {
+			return api.Response{}, err
+		}
+	}
+	switch {
+	case len(names) == 0 && request.All && h.ClusterName == "":
+		return refuse("no Auto Scaling group of this account and Region has a node in the cluster"), nil
+	case len(names) == 0 && request.All:
+		return refuse("no group is enrolled; run noderoll enroll"), nil
+	case len(names) == 0:
+		return refuse("the request names no group"), nil
+	case len(request.Scope.Instances) > 0 && len(names) > 1:
+		return refuse("instances can be named only together with their one group"), nil
+	}
+	groups, err := h.assess(ctx, names, request)
+	if err != nil {
+		return api.Response{}, err
+	}
+	response := answer(groups, request)
+	switch {
+	case response.Status == api.Refused:
+	case request.DryRun:
+		response.Forecasts, err = h.forecastAll(ctx, groups)
+	default:
+		err = h.begin(ctx, groups)
+		response = answer(groups, request)
+	}
+	return response, err
+}
+
+// allGroups are the enrolled groups of a stack, or for a local run those that have a node in the cluster.
+func (h *Handlers) allGroups(ctx context.Context) (names []string, err error) {
+	var groups []fleet.Group
+	if h.ClusterName != "" {
+		groups, err = h.enrolledOrNone(ctx)
+	} else {
+		groups, err = h.groupsWithNodes(ctx)
+	}
+	for i := range groups {
+		names = append(names, groups[i].Name)
+	}
+	return names, err
+}
+
+func (h *Handlers) groupsWithNodes(ctx context.Context) ([]fleet.Group, error) {
+	var read snapshot.Snapshot
+	if _, err := h.readNodes(ctx, &read); err != nil {
+		return nil, err
+	}
+	groups, err := h.Cloud.AllGroups(ctx)
+	return lists.Where(groups, func(g fleet.Group) bool { return drift.Match(g.Instances, read.Nodes).InCluster() }), err
+}
+
+// assess says what the request would do to each group. It changes nothing.
+func (h *Handlers) assess(ctx context.Context, names []string, request api.Request) ([]*asked, error) {
+	records, err := h.open(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	var p *proposer
+	executions, groups := h.newLiveness(), make([]*asked, len(names))
+	for i, record := range records {
+		g := &asked{Answer: api.Answer{Group: names[i]}, record: record}
+		groups[i] = g
+		if record.Rotation.IsOpen() {
+			err = g.assessOpen(ctx, executions)
+		} else if p == nil {
+			p, err = h.newProposer(ctx, names)
+		}
+		if err == nil && !record.Rotation.IsOpen() {
+			err = g.assessNew(ctx, p, request)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return groups, nil
+}
+
+func (g *asked) assessOpen(ctx context.Context, executions liveness) error {
+	r := g.record.Rotation
+	alive, err := executions.alive(ctx, r.Lease)
+	g.Rotation, g.Status, g.Message = r.ID, api.Running, r.Group+" is being rotated already"
+	if !alive {
+		g.Status = api.Resumed
+		g.Message = fmt.Sprintf("%s: rotation %s had stopped, and goes on with the policy that it started with.",
+			r.Group, r.ID)
+	}
+	return err
+}
+
+func (g *asked) assessNew(ctx context.Context, p *proposer, request api.Request) error {
+	v, refusal, err := p.proposeToStart(ctx, g.Group, request, g.record.Rotation)
+	if v != nil && request.All && v.Policy.Mode == policy.Observe {
+		refusal = reason.New(rollout.ObserveOnly, "its policy says to observe only; name it to rotate it all the same")
+	}
+	switch {
+	case err != nil:
+	case refusal.Exists():
+		g.Status, g.Code = api.Refused, refusal.Code
+		g.Message = fmt.Sprintf("cannot rotate %s: %s", g.Group, refusal.Message)
+	case rotation.HasWork(v):
+		g.Status, g.Message, g.view = api.Started, rotation.Intent(v), v
+	default:
+		g.Status, g.Message = api.Current, fmt.Sprintf("%s is up to date with %s", v.Group, v.Target)
+	}
+	return err
+}
+
+// answer leads with the group whose answer matters most. Under All, a refusal leaves out only its own group.
+func answer(groups []*asked, request api.Request) (response api.Response) {
+	weight := []api.Status{api.Refused, api.Started, api.Resumed, api.Running, api.Current}
+	if request.All {
+		weight = append(weight[1:], api.Refused)
+	}
+	lead := slices.MinFunc(groups, func(a, b *asked) int {
+		return slices.Index(weight, a.Status) - slices.Index(weight, b.Status)
+	})
+	response = api.Response{Status: lead.Status, Code: lead.Code, Message: lead.Message, Rotation: lead.Rotation}
+	for _, g := range groups {
+		response.Groups = append(response.Groups, g.Answer)
+	}
+	return response
+}
+
+func (h *Handlers) forecastAll(ctx context.Context, groups []*asked) (forecasts []api.Forecast, err error) {
+	for i, g := range lists.Where(groups, func(g *asked) bool { return g.view != nil }) {
+		// The views share one snapshot.
+		if i == 0 {
+			if err := h.readCluster(ctx, g.view.Snapshot); err != nil {
+				return nil, err
+			}
+		}
+		f, err := h.forecast(ctx, g.view)
+		if err != nil {
+			return nil, err
+		}
+		forecasts = append(forecasts, f)
+	}
+	return forecasts, nil
+}
+
+// begin stores the rotations that start or resume, and has one execution drive them.
+func (h *Handlers) begin(ctx context.Context, groups []*asked) error {
+	starting := lists.Where(groups, func(g *asked) bool { return g.view != nil })
+	var records []*store.Record
+	for _, g := range groups {
+		switch {
+		case g.view != nil:
+			g.record.Rotation, g.Rotation = new(g.view.Rotation), g.view.ID
+			if len(starting) > 1 {
+				g.record.Rotation.Request = starting[0].view.ID
+			}
+		case g.Status == api.Resumed:
+			*g.record.Rotation = rotation.Revive(*g.record.Rotation, h.FencingDelay, h.Now())
+		default:
+			continue
+		}
+		records = append(records, g.record)
+	}
+	driven, err := h.drive(ctx, records)
+	for _, g := range groups {
+		if slices.Contains(records, g.record) && !slices.Contains(driven, g.record) {
+			g.Status, g.Rotation, g.Message = api.Running, "", g.Group+" has just been taken up by another request"
+		}
+	}
+	return err
+}

@@ -1,0 +1,105 @@
+package handlers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/noderoll/noderoll/internal/api"
+	"github.com/noderoll/noderoll/internal/notify"
+	"github.com/noderoll/noderoll/internal/rollout"
+	"github.com/noderoll/noderoll/internal/store"
+)
+
+// startGroups starts the rotations that a sweep has chosen, and records why any could not start.
+func (h *Handlers) startGroups(ctx context.Context, chosen []rollout.Finding, status rollout.ClusterStatus) error {
+	var failures []error
+	var starts []start
+	for _, f := range chosen {
+		s := start{Finding: f, status: status.Of(f.Group)}
+		var err error
+		s.record, err = h.Store.Open(ctx, f.Group)
+		if err == nil && s.record.Rotation.IsOpen() {
+			continue
+		}
+		if err == nil && f.Upgrade != nil {
+			s.status.Target, err = h.publish(ctx, s.status)
+		}
+		if err != nil {
+			failures = append(failures, h.postpone(ctx, f.Group, err))
+			continue
+		}
+		starts = append(starts, s)
+	}
+	if len(starts) > 0 {
+		failures = append(failures, h.startPublished(ctx, starts))
+	}
+	return errors.Join(failures...)
+}
+
+// start is a group that a sweep has chosen.
+type start struct {
+	rollout.Finding
+	status rollout.GroupStatus
+	record *store.Record
+}
+
+// startPublished reads the groups afresh, now that each launches its target.
+func (h *Handlers) startPublished(ctx context.Context, starts []start) error {
+	var names []string
+	for _, s := range starts {
+		names = append(names, s.Group)
+	}
+	var failures []error
+	var records []*store.Record
+	p, unread := h.newProposer(ctx, names)
+	for _, s := range starts {
+		err := unread
+		if err == nil {
+			err = s.prepare(ctx, p)
+		}
+		if err != nil {
+			failures = append(failures, h.postpone(ctx, s.Group, err))
+			continue
+		}
+		records = append(records, s.record)
+	}
+	started, err := h.drive(ctx, records)
+	for _, record := range records {
+		if r := record.Rotation; err != nil {
+			failures = append(failures, h.postpone(ctx, r.Group, err))
+		} else if slices.Contains(started, record) {
+			h.Log.InfoContext(ctx, "rotation started", "group", r.Group, "rotation", r.ID, "target", r.Target.String())
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// prepare puts the new rotation in the group's record.
+func (s start) prepare(ctx context.Context, p *proposer) error {
+	request := api.Request{RequestedBy: "the sweep", Scope: api.Scope{Instances: s.status.Retiring}}
+	v, refusal, err := p.proposeToStart(ctx, s.Group, request, s.record.Rotation)
+	if err != nil {
+		return err
+	}
+	if refusal.Exists() {
+		return errors.New(refusal.Message)
+	}
+	r, err := rollout.Prepare(v.Rotation, s.record.Rotation, s.status, s.Finding)
+	s.record.Rotation = &r
+	return err
+}
+
+// postpone records why a group's rotation could not start, and returns that as an error.
+func (h *Handlers) postpone(ctx context.Context, group string, failure error) error {
+	var status rollout.GroupStatus
+	err := h.updateGroup(ctx, group, func(stored rollout.GroupStatus) rollout.GroupStatus {
+		status = stored.WithStartFailure(failure, h.Now())
+		return status
+	})
+	if err == nil {
+		h.notify(ctx, notify.OfStartFailure(status))
+	}
+	return errors.Join(fmt.Errorf("start the rotation of %s: %w", group, failure), err)
+}

@@ -1,0 +1,174 @@
+package rotation
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/noderoll/noderoll/internal/capacity"
+	"github.com/noderoll/noderoll/internal/lists"
+	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/reason"
+	"github.com/noderoll/noderoll/internal/replacement"
+)
+
+// The reasons that other rotations give.
+const (
+	AwaitingSlot reason.Code = "AwaitingSlot"
+	BehindOthers reason.Code = "BehindOtherGroups"
+)
+
+const (
+	// usualBoot stands in until one of the group's new instances has shown how long it takes to become usable.
+	usualBoot = 90 * time.Second
+	// usualDrain is how long a node with no slow pod takes to empty.
+	usualDrain = 25 * time.Second
+	// blockedAfter is how long a wait that has a fix counts as ordinary. PDBs refuse evictions in every healthy drain.
+	blockedAfter = 5 * time.Minute
+	// longestQueue is how long a rotation with nothing in flight stays open for other groups.
+	longestQueue = 48 * time.Hour
+)
+
+// Share is what the cluster's other rotations leave to this one. It is zero for a rotation that runs alone.
+type Share struct {
+	// Borrowed is how many slots the group has beyond its own surge. It is negative if some are lent.
+	Borrowed int `json:"borrowed,omitempty"`
+	// Capped is set if the stack limits the cluster's extra instances.
+	Capped bool `json:"capped,omitempty"`
+	// Behind names a group of the same request that comes first.
+	Behind string `json:"behind,omitempty"`
+	// AwaitsCanary is set while the first try of the image is another group's to make, and CanaryGroup once that
+	// group has been chosen. ImagePassedAt is when the try succeeded.
+	AwaitsCanary  bool      `json:"awaitsCanary,omitempty"`
+	CanaryGroup   string    `json:"canaryGroup,omitempty"`
+	ImagePassedAt time.Time `json:"imagePassedAt,omitzero"`
+}
+
+// Demand is what a rotation needs of the cluster's pool of extra instances.
+type Demand struct {
+	// Own is the policy's surge, Used how many slots are taken, and Most how many the rotation could fill.
+	Own, Used, Most int
+	// Work is how long the nodes that are left would take one at a time.
+	Work time.Duration
+	// Chain is how long the slowest workload takes to move, however many slots there are.
+	Chain time.Duration
+}
+
+// IdleDemand is that of a rotation which starts no node now.
+func IdleDemand(r *Rotation) Demand {
+	own, _ := r.limits()
+	used := surgeSlotsUsed(r) + surplusOnRecord(r)
+	return Demand{Own: own, Used: used, Most: used}
+}
+
+// DemandOf is that of a rotation whose group has been read.
+func DemandOf(v *View) Demand {
+	demand := IdleDemand(&v.Rotation)
+	if v.Undo != nil || gated(&v.Rotation) {
+		return demand
+	}
+	nodes := surgeSlotsUsed(&v.Rotation) + len(candidates(v))
+	demand.Most = min(nodes, demand.Own)
+	if mayBorrow(v) {
+		demand.Most = min(nodes, v.UndoLog.Desired.Owner, MostInFlight)
+	}
+	demand.Work = time.Duration(nodes) * (cmp.Or(v.Booted.Slowest, usualBoot) + usualDrain + v.Listing.Effort.Drain)
+	demand.Chain = v.Listing.Effort.Chain
+	return demand
+}
+
+// mayBorrow is false if the policy states a limit, or if more slots would only hold more idle instances.
+func mayBorrow(v *View) bool {
+	paced := v.Policy.NodeInterval.Duration > 0 || v.Policy.Zones == policy.OneAtATime
+	troubled := v.LaunchFailed || v.Booted.Failed > 0 || v.Suspect.Exists() ||
+		slices.ContainsFunc(v.nodes(), func(n *replacement.Node) bool { return stalled(n, v.now()) })
+	return v.Policy.MaxSurge == policy.Auto && !v.Listing.At.IsZero() && !paced && !troubled
+}
+
+func stalled(n *replacement.Node, now time.Time) bool {
+	return n.Wait.Routine || n.Wait.NeedsOperator(now, blockedAfter)
+}
+
+// Stalled reports whether the rotation waits for a person, a window or batch work, and so may for hours. An alarm is
+// none of those: it may be the image's doing, so later groups must not go on.
+func (r *Rotation) Stalled(now time.Time) bool {
+	nodes := r.nodes()
+	switch {
+	case r.Paused:
+		return r.Wait.Code == PausedByOperator
+	case len(nodes) == 0:
+		return r.Wait.Code == OutsideWindow || r.Wait.Code == InstanceRefresh
+	}
+	return !slices.ContainsFunc(nodes, func(n *replacement.Node) bool { return !stalled(n, now) })
+}
+
+// surgeSlots is how many extra instances the rotation may have now.
+func (r *Rotation) surgeSlots() int {
+	own, _ := r.limits()
+	return max(0, own+r.Share.Borrowed)
+}
+
+// overlapsDeregistration is true if a node gives up its slot while a load balancer finishes its requests, so that the
+// next replacement boots meanwhile. Under a limit that somebody has stated, every running instance counts.
+func overlapsDeregistration(r *Rotation) bool {
+	proven := !r.Policy.Canary || !r.Canary.PassedAt.IsZero()
+	return r.Policy.MaxSurge == policy.Auto && !r.Share.Capped && proven
+}
+
+func surgeSlotsUsed(r *Rotation) int {
+	return lists.Count(r.running(), func(n *replacement.Node) bool {
+		return n.Strategy.Traits().Slot == capacity.SurgeSlot && (!n.Deregistering || !overlapsDeregistration(r))
+	})
+}
+
+// mostSurging is how many nodes may be in surge slots before any that has only been selected is put back.
+func mostSurging(r *Rotation) int {
+	most, _ := r.limits()
+	most = max(most, r.surgeSlots())
+	if overlapsDeregistration(r) && len(r.ServingBalancers)+len(r.Listing.Balancers) > 0 {
+		most += len(r.nodes(replacement.Cleared, replacement.Draining, replacement.Drained))
+	}
+	return most
+}
+
+// surplusOnRecord is how far desired capacity is raised for no node in flight.
+func surplusOnRecord(r *Rotation) int {
+	owing := lists.Count(r.running(), func(n *replacement.Node) bool {
+		return n.Strategy.Traits().Decrements && n.At(replacement.Selected, replacement.Waiting, replacement.Releasing)
+	})
+	return max(0, r.UndoLog.Desired.Expected-r.UndoLog.Desired.Owner-owing)
+}
+
+// WithShare takes in what the cluster allows. steer is set once any rotation is about to move pods, which must then
+// keep off this group's outdated nodes too.
+func WithShare(r Rotation, share Share, steer bool, now time.Time) Rotation {
+	r.Share = share
+	if steer && r.Undo == nil && !r.Paused && r.Totals.Outdated > 0 {
+		r.UndoLog.TaintedAt = cmp.Or(r.UndoLog.TaintedAt, now)
+	}
+	_, unavailable := r.limits()
+	r.Totals.Slots = r.surgeSlots() + unavailable
+	if share.Borrowed > 0 {
+		r.MostSlots = max(r.MostSlots, r.Totals.Slots)
+	}
+	return r
+}
+
+// queued says which other rotations keep this one from starting a node.
+func queued(v *View) reason.Reason {
+	switch {
+	case len(selectable(v)) == 0:
+	case v.Share.Behind != "":
+		return reason.New(BehindOthers, "waiting for %s, which comes first", v.Share.Behind)
+	case v.Totals.Slots == 0 && v.Share.Borrowed < 0:
+		return reason.New(AwaitingSlot, "other groups are using all of the cluster's extra instances")
+	}
+	return reason.Reason{}
+}
+
+func awaitOthers(d *draft, why reason.Reason) {
+	d.Wait = d.clock().Wait(d.Wait, why, longestQueue)
+	if d.clock().Expired(d.Wait) {
+		d.giveUp(Deferred, why)
+	}
+}
