@@ -45,14 +45,26 @@ func TestApproveSendsTheTargetThatItShowed(t *testing.T) {
 	invoke(t.Context(), t, 2, "approve b --yes").says("it is postponed")
 	invoke(t.Context(), t, 2, "approve c --yes").says("enrolled")
 	invoke(t.Context(), t, 0, "approve a --yes").prints("3 nodes", "version 7 (ami-7)", "approved")
-	if len(w.requests) != 1 || w.requests[0].Action != api.Approve || !w.requests[0].Target.Same(awaited) {
+	if len(w.requests) != 1 || w.requests[0].Action != api.Approve || !w.requests[0].Targets["a"].Same(awaited) {
+		t.Errorf("sent %+v", w.requests)
+	}
+}
+
+func TestApproveAllNamesEachTargetThatItShowed(t *testing.T) {
+	w := swept(t)
+	w.answers(api.Accepted, "approved")
+	invoke(t.Context(), t, 2, "approve a --all --yes").says("not both")
+	invoke(t.Context(), t, 2, "approve a b --yes").says("it is postponed")
+	invoke(t.Context(), t, 0, "approve --all --yes").prints("a: 3 nodes", "approved")
+	if len(w.requests) != 1 || w.requests[0].All || len(w.requests[0].Groups) != 1 || !w.requests[0].Targets["a"].Same(awaited) {
 		t.Errorf("sent %+v", w.requests)
 	}
 }
 
 func TestStatusSaysWhatEachGroupWaitsFor(t *testing.T) {
 	swept(t)
-	invoke(t.Context(), t, 0, "status").prints("a is awaiting approval, with 3 nodes outdated", "b is postponed until 2031-05-1", "i-open of b", "budget default/db")
+	invoke(t.Context(), t, 0, "status").prints("a      awaiting approval            with 3 nodes outdated", "postponed                    until 2031-05-1", "i-open of b", "budget default/db")
+	invoke(t.Context(), t, 0, "status a").prints("a is awaiting approval, with 3 nodes outdated")
 	invoke(t.Context(), t, 2, "status c").says("no rotation")
 	got := decoded[[]struct {
 		Group, State string

@@ -21,7 +21,7 @@ import (
 func (w *world) starts(change func(*rotation.Rotation)) {
 	w.trigger = func(request api.Request) (api.Response, error) {
 		if !request.DryRun {
-			w.change(request.Group, change)
+			w.change(request.Groups[0], change)
 		}
 		return api.Response{Status: api.Started, Message: "the intent", Rotation: "r1"}, nil
 	}

@@ -82,6 +82,9 @@ func (w *world) Invoke(arn string, payload []byte, _ bool) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if request.Action == api.Rotate && response.Groups == nil {
+		response.Groups = []api.Answer{{Group: request.Groups[0], Status: response.Status, Message: response.Message, Rotation: response.Rotation}}
+	}
 	return json.Marshal(response)
 }
 

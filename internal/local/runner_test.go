@@ -138,12 +138,12 @@ func (w *world) await(r *Runner, limit time.Duration, wanted func(*rotation.Rota
 func (w *world) awaitOf(group string, r *Runner, limit time.Duration, wanted func(*rotation.Rotation) bool) *rotation.Rotation {
 	w.t.Helper()
 	for deadline := time.Now().Add(limit); ; time.Sleep(time.Second) {
-		stored, err := r.Rotation(w.t.Context(), group)
-		if err != nil || time.Now().After(deadline) {
-			w.t.Fatalf("after %s the rotation is %+v, %v", limit, stored, err)
+		latest, err := r.Latest(w.t.Context(), []string{group})
+		if err != nil || len(latest) == 0 || time.Now().After(deadline) {
+			w.t.Fatalf("after %s the rotation is %+v, %v", limit, latest, err)
 		}
-		if wanted(stored) {
-			return stored
+		if wanted(latest[0]) {
+			return latest[0]
 		}
 	}
 }

@@ -89,17 +89,19 @@ func stalled(n *replacement.Node, now time.Time) bool {
 	return n.Wait.Routine || n.Wait.NeedsOperator(now, blockedAfter)
 }
 
-// Stalled reports whether the rotation waits for a person, a window or batch work, and so may for hours. An alarm is
-// none of those: it may be the image's doing, so later groups must not go on.
+// Stalled reports whether the rotation waits for a person, a window or batch work, and so may for hours. An alarm, a
+// crashing pod or an instance that does not join is none of those: it may be the image's doing.
 func (r *Rotation) Stalled(now time.Time) bool {
 	nodes := r.nodes()
 	switch {
+	case r.Undo != nil || r.Suspect.Exists():
+		return false
 	case r.Paused:
 		return r.Wait.Code == PausedByOperator
 	case len(nodes) == 0:
 		return r.Wait.Code == OutsideWindow || r.Wait.Code == InstanceRefresh
 	}
-	return !slices.ContainsFunc(nodes, func(n *replacement.Node) bool { return !stalled(n, now) })
+	return !slices.ContainsFunc(nodes, func(n *replacement.Node) bool { return !n.Phase.Row().Leaving || !stalled(n, now) })
 }
 
 // surgeSlots is how many extra instances the rotation may have now.

@@ -51,7 +51,7 @@ func TestEachGroupBootsInItsOwnTime(t *testing.T) {
 		ready := secondsUntil(t, w, func() bool { return w.Cluster.Usable(id) })
 		equal(t, group+": seconds to register, and then to be Ready", [2]int{registers, ready}, want)
 	}
-	equal(t, "floor", result(t, w).FloorSeconds, 3*87+20+3*372+20)
+	equal(t, "floor", result(t, w).FloorSeconds, (3*87+3*372)/2.0+20)
 }
 
 func TestAGroupUsesTheZonesThatItNames(t *testing.T) {

@@ -146,11 +146,11 @@ func TestEachKindOfChangeOutdatesTheRightInstances(t *testing.T) {
 	}
 }
 
-func TestGroupsAreRotatedInTurnAndTheWorstOutcomeStands(t *testing.T) {
+func TestGroupsAreRotatedTogetherAndTheWorstOutcomeStands(t *testing.T) {
 	r := run(t, `groups: [{name: a, change: nothing}, {name: b, nodes: 1}, {name: c, nodes: 1, newImage: {neverReady: true}}]`, sim.Options{})
 	expect(t, r, rotation.Failed)
 	b, c := r.Groups[1].Rotation, r.Groups[2].Rotation
-	if r.Groups[0].Outcome != sim.Current || b.Outcome != rotation.Succeeded || c.StartedAt.Before(b.EndedAt) || r.OldLeft != 1 {
+	if r.Groups[0].Outcome != sim.Current || b.Outcome != rotation.Succeeded || c.StartedAt.After(b.EndedAt) || r.OldLeft != 1 {
 		t.Errorf("groups ended as %+v", r.Groups)
 	}
 }

@@ -122,7 +122,7 @@ func TestRotationWithAnExpiredLeaseIsShownAsStopped(t *testing.T) {
 func TestTimeLeftCountsBatchesNotNodes(t *testing.T) {
 	// Two batches of five took nine minutes, and the third began a minute ago. Four batches less that minute remain.
 	r := rotating(5)
-	r.Totals.Replaced, r.Totals.Outdated, r.LastTermination = 10, 20, now.Add(-time.Minute)
+	r.Totals.Replaced, r.Totals.Outdated, r.Totals.Held = 10, 20, 5*9*time.Minute
 	mustHold(t, drawn(80, 23, r), "about 17m left")
 	r.Paused = true
 	if text := drawn(80, 23, r); strings.Contains(text, "left") {

@@ -39,7 +39,7 @@ func (s source) valueSchema(t reflect.Type) *jsonschema.Schema {
 	case reflect.TypeFor[policy.Amount]():
 		return &jsonschema.Schema{Title: "amount", AnyOf: []*jsonschema.Schema{
 			{Type: "integer", Minimum: "0"},
-			{Type: "string", Pattern: `^(\d+|(100|\d{1,2}) ?%)$`},
+			{Type: "string", Pattern: `^(auto|\d+|(100|\d{1,2}) ?%)$`},
 		}}
 	case reflect.TypeFor[policy.Duration]():
 		return &jsonschema.Schema{Title: "duration", AnyOf: []*jsonschema.Schema{

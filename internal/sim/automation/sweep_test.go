@@ -55,7 +55,7 @@ func TestBadImageTouchesOnlyTheFirstGroupAndGivesOneAlert(t *testing.T) {
 	r.alerts("Rotation Ended Failed in group " + order[0])
 }
 
-const pair = "automation: {}\ngroups: [{name: a, nodes: 1, change: nothing}, {name: b, nodes: 1, change: nothing}]\n"
+const pair = "automation: {maxGroups: 1}\ngroups: [{name: a, nodes: 1, change: nothing}, {name: b, nodes: 1, change: nothing}]\n"
 
 func TestNewTargetLiftsTheHoldAndAnEndStartsTheNextGroupAtOnce(t *testing.T) {
 	r := build(t, pair+"events: [{at: 1m, release: {neverJoins: true}}, {at: 40m, release: {}}]"+web)
@@ -100,7 +100,7 @@ func TestIncompleteRotationIsRetriedLaterWithNoSecondAlert(t *testing.T) {
 }
 
 func TestLimitHoldsWhenASweepRunsInsideAnother(t *testing.T) {
-	const text = "automation: {dropEvents: 1}\ngroups: [{name: a, nodes: 1}, {name: b, nodes: 1}]"
+	const text = "automation: {dropEvents: 1, maxGroups: 1}\ngroups: [{name: a, nodes: 1}, {name: b, nodes: 1}]"
 	sweep := []byte(`{"action": "sweep"}`)
 	alone := build(t, text)
 	alone.invoke(sweep)
@@ -204,7 +204,7 @@ func TestIdleStackWritesNothingListsNoPodAndCostsUnderTenCentsAMonth(t *testing.
 
 func following(version, policy, events string) string {
 	return fmt.Sprintf(`
-automation: {followImages: true}
+automation: {followImages: true, maxGroups: 1}
 groups: [{name: a, nodes: 1, change: nothing, version: %s}, {name: b, nodes: 1, change: nothing, version: %[1]s}]
 policy: {image: {parameter: /images/released, minAge: 30m}, %s}
 events: [{at: 1s, release: %s}]`, version, policy, events) + web

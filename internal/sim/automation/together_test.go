@@ -1,0 +1,197 @@
+package automation
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/noderoll/noderoll/internal/api"
+	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/rollout"
+	"github.com/noderoll/noderoll/internal/rotation"
+	"github.com/noderoll/noderoll/internal/sim"
+)
+
+// pools gives each group, such as "a, nodes: 3", an app of its own with two pods on each node.
+func pools(automation string, groups ...string) string {
+	text, apps := automation+"\ngroups:\n", "apps:\n"
+	for _, group := range groups {
+		name, nodes := group[:1], 0
+		_, _ = fmt.Sscanf(group[1:], ", nodes: %d", &nodes)
+		text += fmt.Sprintf("- {labels: {pool: %s}, name: %s}\n", name, group)
+		apps += fmt.Sprintf("- {name: %s, kind: Deployment, replicas: %d, cpu: 3, startSeconds: 10, stopSeconds: 5, nodeSelector: {pool: %[1]s}}\n", name, 2*nodes)
+	}
+	return text + apps
+}
+
+func (r *run) mostSlots(group string) int {
+	stored := r.Rotation(group)
+	own, _ := stored.Policy.Limits(stored.Totals.Desired)
+	return max(own, stored.MostSlots)
+}
+
+func (r *run) drainedNodes() map[string]bool {
+	nodes := map[string]bool{}
+	for _, group := range r.started {
+		stored := r.Rotation(group)
+		ended, err := r.Store().EndedNodes(r.t.Context(), group, stored.ID)
+		r.must(err)
+		for _, n := range append(ended, stored.InFlight...) {
+			if !n.IsSurplus() && !n.Times.Cordoned.IsZero() {
+				nodes[n.Name] = true
+			}
+		}
+	}
+	return nodes
+}
+
+func TestSlotsOfSmallGroupsGoToTheLargeOneUnlessItStatesItsSurge(t *testing.T) {
+	r := build(t, pools("automation: {}", "a, nodes: 1", "b, nodes: 1", "c, nodes: 1", "d, nodes: 7", "e, nodes: 3, policy: {maxSurge: 1}"))
+	result := r.settle()
+	equal(t, "outdated instances", result.OldLeft, 0)
+	equal(t, "rotations at once", r.mostOpen, 5)
+	equal(t, "extra instances", result.PeakExtraInCluster, 5)
+	equal(t, "slots of the group that states its surge", r.mostSlots("e"), 1)
+	equal(t, "slots of the large group", r.mostSlots("d") >= 4, true)
+	equal(t, "executions", result.Executions, 1)
+}
+
+func TestGroupAloneKeepsToItsOwnSurge(t *testing.T) {
+	r := build(t, pools("automation: {}", "a, nodes: 3", "b, nodes: 9, change: nothing"))
+	equal(t, "extra instances", r.settle().PeakExtraInCluster, 1)
+}
+
+func TestStackThatLimitsGroupsPassesNoSlotsOn(t *testing.T) {
+	r := build(t, pools("automation: {maxGroups: 2}", "a, nodes: 1", "b, nodes: 5", "c, nodes: 1"))
+	equal(t, "extra instances", r.settle().PeakExtraInCluster, 2)
+}
+
+func TestLoweredPoolStartsWithTheLongestChain(t *testing.T) {
+	const db = "- {name: db, kind: StatefulSet, replicas: 3, startSeconds: 200, stopSeconds: 20, pdbMaxUnavailable: 1, nodeSelector: {pool: c}}"
+	r := build(t, pools("automation: {maxExtraInstances: 1}", "a, nodes: 3", "b, nodes: 1", "c, nodes: 2")+db).wait(time.Minute)
+	equal(t, "nodes of c in flight", len(r.Rotation("c").InFlight), 1)
+	equal(t, "why a waits", r.Rotation("a").Wait.Code, rotation.AwaitingSlot)
+	result := r.settle()
+	equal(t, "extra instances", result.PeakExtraInCluster, 1)
+	equal(t, "outdated instances", result.OldLeft, 0)
+}
+
+func TestPausedAndFailedGroupsGiveTheirSlotsBack(t *testing.T) {
+	r := build(t, pools("automation: {}", "a, nodes: 20, newImage: {neverJoins: true}, policy: {readyTimeout: 2m}", "b, nodes: 8"))
+	r.settle()
+	equal(t, "outcomes", fmt.Sprint(r.Rotation("a").Outcome, " ", r.Rotation("b").Outcome), "Failed Succeeded")
+	equal(t, "slots of b", r.mostSlots("b"), 3)
+
+	r = build(t, pools("automation: {}\nevents: [{at: 0s, alarm: {name: x, for: 20m}}]\nalarms: [x]", "a, nodes: 2, policy: {alarms: [x]}", "b, nodes: 4"))
+	equal(t, "outdated instances", r.settle().OldLeft, 0)
+	equal(t, "slots of b", r.mostSlots("b"), 2)
+}
+
+func TestBorrowedSlotsThatCannotLaunchDoNotFailTheGroup(t *testing.T) {
+	r := build(t, pools("automation: {}\nevents: [{at: 100s, group: d, failLaunches: {for: 5m}}]",
+		"a, nodes: 1", "b, nodes: 1", "c, nodes: 1", "d, nodes: 9"))
+	equal(t, "outcome", r.settle().Outcome, string(rotation.Succeeded))
+}
+
+func TestBadImageReachesThePodsOfOneNodeInTheCluster(t *testing.T) {
+	for _, start := range []string{"automation: {}", ""} {
+		const bad = ", nodes: 3, newImage: {breaksApps: true}"
+		r := build(t, pools(start, "a"+bad, "b"+bad, "c"+bad, "d"+bad))
+		_, err := r.Run(t.Context())
+		r.must(err)
+		result := r.settle()
+		equal(t, "nodes drained", len(r.drainedNodes()), 1)
+		equal(t, "workloads left down", result.WorkloadsLeftDown, 0)
+		equal(t, "outdated instances", result.OldLeft, 12)
+		equal(t, "rotations", len(r.started), 4)
+	}
+}
+
+func TestBakeIsPaidOnceForAnImageAcrossGroupOrders(t *testing.T) {
+	const later = ", policy: {bakeTime: 30m, groupOrder: 1}"
+	r := build(t, pools("automation: {}\npolicy: {bakeTime: 30m}", "a, nodes: 2", "b, nodes: 2", "c, nodes: 2"+later)).wait(30 * time.Minute)
+	equal(t, "nodes drained during the bake", len(r.drainedNodes()), 1)
+	r.stands("c", rollout.Queued, "which comes first")
+	r.settle()
+	between(t, "the end", r.Rotation("c").EndedAt, 33*time.Minute, 45*time.Minute)
+}
+
+func TestAlarmThatStopsTheBakeHoldsEveryGroupOfTheImage(t *testing.T) {
+	const events = "automation: {}\nalarms: [x]\nevents: [{at: 8m, alarm: {name: x, for: 1h}}]\npolicy: {bakeTime: 10m}"
+	r := build(t, pools(events, "a, nodes: 2, policy: {alarms: [x], bakeTime: 10m}", "b, nodes: 2, boot: {ready: 3m}")).wait(time.Hour)
+	equal(t, "nodes drained", len(r.drainedNodes()), 1)
+	equal(t, "outdated instances", r.settle().OldLeft, 0)
+}
+
+func TestLaterOrderStartsWhileAnEarlierOneWaitsForAPerson(t *testing.T) {
+	text := pools("automation: {}", "a, nodes: 1, policy: {drainTimeout: 2h}", "b, nodes: 1, policy: {groupOrder: 1}")
+	r := build(t, text+"- {name: db, kind: StatefulSet, pdbMaxUnavailable: 0, nodeSelector: {pool: a}}").wait(5 * time.Minute)
+	r.stands("b", rollout.Queued, "waiting for a")
+	r.wait(20 * time.Minute)
+	equal(t, "the blocked rotation is open", r.Rotation("a").IsOpen(), true)
+	equal(t, "the later one", r.Rotation("b").Outcome, rotation.Succeeded)
+}
+
+func TestPodsKeepOffTheOutdatedNodesOfOtherGroupsAndShareTheirAllowance(t *testing.T) {
+	r := build(t, "automation: {}\ngroups: [{name: a}, {name: b}, {name: c, boot: {ready: 4m}}]\n"+
+		"apps: [{name: web, kind: Deployment, replicas: 4, count: 9, cpu: 500m, startSeconds: 10, stopSeconds: 5}]")
+	lowest := r.lowestReady("web-1")
+	equal(t, "moves of each pod", r.settle().MovesPerPod, 1)
+	equal(t, "fewest Ready pods", *lowest, 3)
+}
+
+func TestTemplateFaultOfOneGroupDoesNotHoldAnImageThatBootsElsewhere(t *testing.T) {
+	const needsLabel = ", policy: {readyTimeout: 3m, readinessGates: [{matchLabels: {never: set}}]}"
+	r := build(t, pools("automation: {}", "a, nodes: 1"+needsLabel, "b, nodes: 1", "c, nodes: 1, policy: {groupOrder: 1}"))
+	r.settle()
+	r.stands("a", rollout.Held, "failed on this target")
+	equal(t, "the later group", r.Rotation("c").Outcome, rotation.Succeeded)
+}
+
+func TestRotateAllKeepsTheOrderAndLeavesOutWhatItMust(t *testing.T) {
+	r := build(t, pools("", "a, nodes: 1, policy: {groupOrder: 1}", "b, nodes: 2", "c, nodes: 1, policy: {mode: observe}",
+		"d, nodes: 1, suspended: [Launch]", "e, nodes: 1, change: nothing"))
+	send := func(request api.Request) (statuses string) {
+		request.Action = api.Rotate
+		response, err := r.Send(t.Context(), request)
+		r.must(err)
+		for _, answer := range response.Groups {
+			statuses += fmt.Sprint(" ", answer.Status)
+		}
+		return string(response.Status) + ":" + statuses
+	}
+	equal(t, "naming a group that is refused", send(api.Request{Groups: []string{"b", "d"}}), "refused: started refused")
+	equal(t, "writes", r.writes(), 0)
+	equal(t, "all", send(api.Request{All: true}), "started: started started refused refused current")
+	r.wait(time.Minute)
+	equal(t, "why a waits", r.Rotation("a").Wait.Message, "waiting for b, which comes first")
+	r.settle()
+	if a, b := r.Rotation("a"), r.Rotation("b"); a.Outcome != rotation.Succeeded || a.Booted.Slowest == 0 || a.LastTermination.Before(b.EndedAt) {
+		t.Errorf("a ended %s at %s, and b at %s", a.Outcome, a.EndedAt, b.EndedAt)
+	}
+}
+
+func TestApproveAllStartsTheGroupsTogether(t *testing.T) {
+	r := build(t, pools("automation: {}\npolicy: {mode: approve}", "a, nodes: 1", "b, nodes: 1")).wait(time.Minute)
+	response, err := r.Send(t.Context(), api.Request{Action: api.Approve, All: true})
+	r.must(err)
+	equal(t, "approved groups", strings.Count(response.Message, " for "), 2)
+	equal(t, "outdated instances", r.settle().OldLeft, 0)
+	equal(t, "rotations at once", r.mostOpen, 2)
+}
+
+func TestDeregistrationOverlapsTheNextBootUnlessALimitIsStated(t *testing.T) {
+	for _, kind := range []string{"targetGroup", "controller"} {
+		text := "groups: [{nodes: 3, loadBalancer: {kind: " + kind + "}}]" + web
+		overlapping, err := build(t, text).Run(t.Context())
+		equal(t, "error", err, nil)
+		stated, err := buildWith(t, text, sim.Options{MaxSurge: new(policy.Count(1))}).Run(t.Context())
+		equal(t, "error", err, nil)
+		equal(t, "promises held", overlapping.OK() && stated.OK(), true)
+		equal(t, "extra instances under maxSurge", stated.PeakExtraInCluster, 1)
+		if overlapping.Seconds > 750 || stated.Seconds < 3*300 {
+			t.Errorf("%s: took %.0f s, and %.0f s under maxSurge", kind, overlapping.Seconds, stated.Seconds)
+		}
+	}
+}
