@@ -21,7 +21,7 @@ const (
 
 var colours = map[string]string{noderoll: "#0b6bcb", upgradeManager: "#b4bac2", karpenter: "#e0a458"}
 
-// chart draws a bar for each fleet and tool, in minutes, with a mark at each fleet's floor.
+// chart draws a bar for each fleet and tool, in minutes, with a mark at each fleet's lower bound.
 func chart(fleets [][]series) []byte {
 	all := slices.Concat(fleets...)
 	longest := 1.0
@@ -53,7 +53,7 @@ func chart(fleets [][]series) []byte {
 		}
 	}
 	box(x, 66, 2, 16, ink)
-	text(x+10, 78, "", "floor: booting alone")
+	text(x+10, 78, "", "lower bound")
 
 	width := func(seconds float64) int { return int(seconds / longest * plotWidth) }
 	y := plotTop
@@ -62,17 +62,17 @@ func chart(fleets [][]series) []byte {
 		middle := top + len(fleet)*barPitch/2
 		text(margin, middle-3, `font-weight="bold"`, first.Fleet)
 		text(margin, middle+10, quiet+` font-size="11"`, fmt.Sprintf("%d nodes, surge %d", first.Nodes, first.Surge))
-		floor := width(first.FloorSeconds)
+		bound := width(first.BoundSeconds)
 		for _, s := range fleet {
 			bar, caption := width(s.mean(seconds)), fmt.Sprintf("%.1f", s.mean(seconds)/60)
 			if s.unfinished() > 0 {
 				bar, caption = 0, label(s[0].Tool)+" did not finish"
 			}
 			box(plotLeft, y, bar, barPitch-2, colours[s[0].Tool])
-			text(plotLeft+max(bar, floor)+6, y+11, "", caption)
+			text(plotLeft+max(bar, bound)+6, y+11, "", caption)
 			y += barPitch
 		}
-		box(plotLeft+floor-1, top-2, 2, y-top+2, ink)
+		box(plotLeft+bound-1, top-2, 2, y-top+2, ink)
 		y += fleetGap
 	}
 	svg.WriteString("</svg>\n")

@@ -72,13 +72,19 @@ func (s settings) chooseFleets() ([]fleet, error) {
 		}
 		fleets = append(fleets, found...)
 	}
-	for i := range uint64(s.random) {
-		file, data := fmt.Sprintf("random-%d.yaml", s.randomSeed+i), randomFleet(s.randomSeed+i)
-		f, err := parseFleet(file, data)
-		if err := cmp.Or(err, s.save(file, data)); err != nil {
-			return nil, err
+	for _, kind := range []struct {
+		name     string
+		count    int
+		generate func(seed uint64) []byte
+	}{{"random", s.random, randomFleet}, {"cluster", s.clusters, randomCluster}} {
+		for i := range uint64(kind.count) {
+			file, data := fmt.Sprintf("%s-%d.yaml", kind.name, s.randomSeed+i), kind.generate(s.randomSeed+i)
+			f, err := parseFleet(file, data)
+			if err := cmp.Or(err, s.save(file, data)); err != nil {
+				return nil, err
+			}
+			fleets = append(fleets, f)
 		}
-		fleets = append(fleets, f)
 	}
 	fleets = slices.DeleteFunc(fleets, func(f fleet) bool { return f.NodeCount() > s.maxNodes })
 	if len(fleets) == 0 {

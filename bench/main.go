@@ -33,12 +33,12 @@ type results struct {
 }
 
 type settings struct {
-	fleets, tools     []string
-	seeds, largeSeeds []uint
-	maxNodes, random  int
-	randomSeed        uint64
-	surge             *policy.Amount
-	out               string
+	fleets, tools              []string
+	seeds, largeSeeds          []uint
+	maxNodes, random, clusters int
+	randomSeed                 uint64
+	surge                      *policy.Amount
+	out                        string
 }
 
 func main() {
@@ -89,6 +89,7 @@ func parse(args []string, stderr io.Writer) (settings, error) {
 	flags.IntVar(&s.maxNodes, "max-nodes", 5000, "leave out fleets with more nodes")
 	flags.Var(&surge, "max-surge", "use this surge on every fleet, such as 3 or 20%")
 	flags.IntVar(&s.random, "random", 0, "generate this many fleets, run them, and save them in the output directory")
+	flags.IntVar(&s.clusters, "random-clusters", 0, "the same, for clusters of several groups with every default on")
 	flags.Uint64Var(&s.randomSeed, "random-seed", 1, "the seed of the first generated fleet; the others count on from it")
 	flags.StringVar(&s.out, "out", "build/bench", "the `directory` for results.md, results.json and chart.svg")
 	if err := flags.Parse(args); err != nil {
@@ -97,7 +98,7 @@ func parse(args []string, stderr io.Writer) (settings, error) {
 	if flags.Changed("max-surge") {
 		s.surge = &surge
 	}
-	if len(s.fleets) == 0 && s.random == 0 {
+	if len(s.fleets) == 0 && s.random+s.clusters == 0 {
 		s.fleets = []string{"*"}
 	}
 	switch unknown := slices.IndexFunc(s.tools, func(name string) bool { return !slices.Contains(tools, name) }); {
@@ -107,8 +108,8 @@ func parse(args []string, stderr io.Writer) (settings, error) {
 		return s, fmt.Errorf("there is no tool %q; choose from %v", s.tools[unknown], tools)
 	case len(s.tools) == 0:
 		return s, fmt.Errorf("--tools is empty; choose from %v", tools)
-	case s.random < 0:
-		return s, errors.New("--random is negative")
+	case s.random < 0 || s.clusters < 0:
+		return s, errors.New("--random is negative, or --random-clusters is")
 	}
 	return s, os.MkdirAll(s.out, 0o750)
 }

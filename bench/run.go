@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,6 +40,8 @@ type run struct {
 	Seed  uint64 `json:"seed"`
 	Nodes int    `json:"nodes"`
 	Surge int    `json:"surge"`
+	// BoundSeconds is the greater of the floor and the time that the slowest workload needs.
+	BoundSeconds float64 `json:"boundSeconds"`
 	sim.Result
 	// Load is known for noderoll alone.
 	Load load `json:"load,omitzero"`
@@ -62,7 +65,11 @@ func (r run) String() string { return fmt.Sprintf("%s, %s, seed %d", r.Fleet, la
 
 func (r *run) measure(ctx context.Context, f fleet) (err error) {
 	r.Nodes = f.NodeCount()
-	r.Surge, _ = f.Policy.Limits(r.Nodes)
+	for _, group := range f.Groups {
+		surge, _ := cmp.Or(group.Policy, &f.Policy).Limits(group.Nodes)
+		r.Surge += surge
+	}
+	defer func() { r.BoundSeconds = max(r.FloorSeconds, workloadBound(f)) }()
 	if model := models[r.Tool]; model != nil {
 		r.Model = true
 		r.Result, err = sim.RunPeer(ctx, f.Scenario, sim.Options{Seed: r.Seed}, model)

@@ -51,7 +51,7 @@ func (s series) unfinished() int {
 	return len(slices.DeleteFunc(slices.Clone(s), func(r run) bool { return r.OldLeft == 0 }))
 }
 
-func (s series) overFloor() float64 { return s.mean(seconds) / max(s[0].FloorSeconds, 1) }
+func (s series) overBound() float64 { return s.mean(seconds) / max(s[0].BoundSeconds, 1) }
 
 func markdown(all results) string {
 	var times, loads, losses strings.Builder
@@ -75,7 +75,7 @@ func markdown(all results) string {
 	if times.Len() > 0 {
 		parts = append(parts,
 			"Simulated, at equal surge. Seconds and moves are means over the seeds; the last three columns are the worst.\n",
-			heading("Fleet", "Tool", "Nodes", "Surge", "Seconds", "Range", "Floor", "× floor", "Moves per pod",
+			heading("Fleet", "Tool", "Nodes", "Surge", "Seconds", "Range", "Bound", "× bound", "Moves per pod",
 				"Lowest Ready", "Extra instances", "Pods killed")+times.String())
 	}
 	if losses.Len() > 0 {
@@ -108,15 +108,15 @@ var plain = strings.NewReplacer("|", `\|`, "<", `\<`, "[", `\[`, "*", `\*`, "`",
 
 func timeRow(s series) string {
 	times := fmt.Sprintf("%.0f | %.0f–%.0f | %.0f | %.2f",
-		s.mean(seconds), s.least(seconds), s.most(seconds), s[0].FloorSeconds, s.overFloor())
+		s.mean(seconds), s.least(seconds), s.most(seconds), s[0].BoundSeconds, s.overBound())
 	if n := s.unfinished(); n > 0 {
-		times = fmt.Sprintf("%d of %d unfinished | | %.0f |", n, len(s), s[0].FloorSeconds)
+		times = fmt.Sprintf("%d of %d unfinished | | %.0f |", n, len(s), s[0].BoundSeconds)
 	}
 	return fmt.Sprintf("| %s | %s | %d | %d | %s | %.2f | %.2f | %.0f | %.0f |\n",
 		plain(s[0].Fleet), label(s[0].Tool), s[0].Nodes, s[0].Surge, times,
 		s.mean(func(r run) float64 { return r.MovesPerPod }),
 		s.least(func(r run) float64 { return r.LowestReadyShare }),
-		s.most(func(r run) float64 { return float64(r.PeakExtraInstances) }),
+		s.most(func(r run) float64 { return float64(r.PeakExtraInCluster) }),
 		s.most(func(r run) float64 { return float64(r.PodsKilled) }))
 }
 

@@ -38,7 +38,8 @@ func TestBadCommandLinesExitWithTwoBeforeAnyRequest(t *testing.T) {
 	for line, cause := range map[string]string{
 		"rotat":                           `unknown command "rotat"`,
 		"rotate":                          "GROUP is missing",
-		"rotate a b":                      `unexpected argument "b"`,
+		"rotate a --all":                  "not both",
+		"rotate a b --instance i-0a":      "exactly one GROUP",
 		"rotate a --surge 2":              "unknown flag: --surge",
 		"rotate a --max-surge 200%":       "at most 100%",
 		"rotate a --output yaml":          "use text or json",

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/rotation"
 )
 
@@ -38,6 +39,9 @@ func (c Commons) Share(
 	for i, p := range participants {
 		r := p.Rotation
 		shares[i] = rotation.Share{Capped: limits.ExtraInstances > 0, Behind: ahead(r, participants, limits, now)}
+		if r.LaunchError != "" {
+			shares[i].FreedAt = lastTermination(latest)
+		}
 		claims[i] = claim{rotation: r, Demand: rotation.IdleDemand(r), queued: shares[i].Behind != ""}
 		candidates[i] = candidate{group: r.Group, share: &shares[i], Candidacy: rotation.IdleCandidacy(r)}
 		if p.View != nil && !claims[i].queued {
@@ -76,6 +80,13 @@ func ahead(r *rotation.Rotation, participants []Participant, limits Limits, now 
 		return slices.Max(before)
 	}
 	return ""
+}
+
+func lastTermination(rotations map[string]*rotation.Rotation) (last time.Time) {
+	for _, r := range rotations {
+		last = reason.Latest(last, r.LastTermination)
+	}
+	return last
 }
 
 func hasBegun(r *rotation.Rotation) bool { return !r.Listing.At.IsZero() }

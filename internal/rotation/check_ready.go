@@ -150,6 +150,10 @@ func (p *pairing) partner(nodes []*replacement.Node, instance *drift.Member) int
 // await has a node wait for its replacement. booting is the instance that is on its way, or nil.
 func (p *pairing) await(n *replacement.Node, booting *drift.Member) {
 	why := whyNoReplacement(&p.d.View, booting, p.report)
+	// Under a quota, the nodes in flight queue for the room that each termination frees.
+	if why.Code == LaunchFailing && n.Wait.Exists() {
+		n.Wait.Since = reason.Latest(n.Wait.Since, p.d.Share.FreedAt)
+	}
 	decision := replacement.AwaitReplacement(*n, p.facts, why, booting != nil)
 	p.d.apply(n, decision)
 	if decision.Overdue {

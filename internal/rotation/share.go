@@ -37,6 +37,8 @@ type Share struct {
 	Capped bool `json:"capped,omitempty"`
 	// Behind names a group of the same request that comes first.
 	Behind string `json:"behind,omitempty"`
+	// FreedAt is when any of the rotations last terminated an instance. It is set only while a launch is failing.
+	FreedAt time.Time `json:"freedAt,omitzero"`
 	// AwaitsCanary is set while the first try of the image is another group's to make, and CanaryGroup once that
 	// group has been chosen. ImagePassedAt is when the try succeeded.
 	AwaitsCanary  bool      `json:"awaitsCanary,omitempty"`

@@ -122,7 +122,8 @@ func New(s scenario.Scenario, options Options) (*World, error) {
 		w.options.Handler = wiring.Handler
 	}
 	w.Account = account.New(account.Options{Clock: w.clock, Seed: options.Seed})
-	w.Account.Assume, w.Account.Faults = s.Account.Assumptions, account.Faults{Lag: s.Account.ReadLag.Duration, PageSize: s.Account.PageSize}
+	w.Account.Assume = s.Account.Assumptions
+	w.Account.Faults = account.Faults{Lag: s.Account.ReadLag.Duration, PageSize: s.Account.PageSize, InstanceQuota: s.Account.InstanceQuota}
 	for _, alarm := range s.Alarms {
 		w.Account.SetAlarm(alarm, cwtypes.StateValueOk)
 	}

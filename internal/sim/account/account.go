@@ -114,6 +114,8 @@ type Faults struct {
 	Lag time.Duration
 	// PageSize, if set, cuts every page to that many results.
 	PageSize int
+	// InstanceQuota, if set, is how many instances may run in all groups together.
+	InstanceQuota int
 }
 
 // Listeners are told of changes as they happen. Each may be nil. They may read the account, but must leave

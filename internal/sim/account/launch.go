@@ -19,6 +19,10 @@ func (a *Account) launch(g *group, zones []string, cause string) *instance {
 		a.launchFailed(g, zones[0], cause, err.Error())
 		return nil
 	}
+	if a.atInstanceQuota() {
+		a.launchFailed(g, zones[0], cause, "You have requested more vCPU capacity than your current vCPU limit allows. Launching EC2 instance failed.")
+		return nil
+	}
 	if d := g.AvailabilityZoneDistribution; d != nil && d.CapacityDistributionStrategy == astypes.CapacityDistributionStrategyBalancedOnly {
 		zones = zones[:1]
 	}
@@ -38,6 +42,17 @@ func (a *Account) launch(g *group, zones []string, cause string) *instance {
 	a.unlessMoved(i, a.Timings.InService, func() { a.booted(i) })
 	tell(a.On.Launched, i.Instance)
 	return i
+}
+
+func (a *Account) atInstanceQuota() bool {
+	if a.Faults.InstanceQuota == 0 {
+		return false
+	}
+	running := 0
+	for _, g := range a.groups.all {
+		running += g.counts.Alive
+	}
+	return running >= a.Faults.InstanceQuota
 }
 
 // design works out what the group would launch now, except where wanted says otherwise.

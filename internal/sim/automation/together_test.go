@@ -88,10 +88,10 @@ func TestPausedAndFailedGroupsGiveTheirSlotsBack(t *testing.T) {
 	equal(t, "slots of b", r.mostSlots("b"), 2)
 }
 
-func TestBorrowedSlotsThatCannotLaunchDoNotFailTheGroup(t *testing.T) {
-	r := build(t, pools("automation: {}\nevents: [{at: 100s, group: d, failLaunches: {for: 5m}}]",
-		"a, nodes: 1", "b, nodes: 1", "c, nodes: 1", "d, nodes: 9"))
-	equal(t, "outcome", r.settle().Outcome, string(rotation.Succeeded))
+func TestGroupsQueueForAQuotaThatLeavesRoomForOneInstance(t *testing.T) {
+	r := build(t, pools("automation: {}\naccount: {instanceQuota: 10}\npolicy: {readyTimeout: 4m}", "a, nodes: 3", "b, nodes: 3", "c, nodes: 3"))
+	equal(t, "outdated instances", r.settle().OldLeft, 0)
+	equal(t, "rotations", len(r.started), 3)
 }
 
 func TestBadImageReachesThePodsOfOneNodeInTheCluster(t *testing.T) {
@@ -182,7 +182,7 @@ func TestApproveAllStartsTheGroupsTogether(t *testing.T) {
 }
 
 func TestDeregistrationOverlapsTheNextBootUnlessALimitIsStated(t *testing.T) {
-	for _, kind := range []string{"targetGroup", "controller"} {
+	for _, kind := range []string{"attached", "controller"} {
 		text := "groups: [{nodes: 3, loadBalancer: {kind: " + kind + "}}]" + web
 		overlapping, err := build(t, text).Run(t.Context())
 		equal(t, "error", err, nil)

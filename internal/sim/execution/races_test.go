@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/noderoll/noderoll/internal/api"
+	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/rotation"
 )
 
@@ -15,6 +16,11 @@ const uneven = "groups: [{name: a, nodes: 1}, {name: b, nodes: 2}, {name: c, nod
 // aboutToEnd is a run in which the rotation of a has replaced its node, and has only its last steps to go.
 func aboutToEnd(t *testing.T, groups ...string) *run {
 	r := build(t, uneven).rotate(groups...)
+	// With a group queued, the end of a makes the execution hand over.
+	status, err := r.Store().ClusterStatus(t.Context())
+	r.must(err)
+	status.Value = status.Value.With(rollout.GroupStatus{Group: "c", State: rollout.Queued})
+	r.must(status.Save(t.Context()))
 	return r.until("a had replaced its node", func() bool { return r.Rotation("a").Totals.Replaced == 1 })
 }
 
@@ -66,7 +72,7 @@ func TestRequestInTheMiddleOfAHandOverLeavesEveryRotationDriven(t *testing.T) {
 				r.untilFirstExecutionEnds()
 				equal(t, "the first execution", r.Executions()[0].Status, "SUCCEEDED")
 				equal(t, "b is driven", r.driven("b"), true)
-				equal(t, "c is driven", r.driven("c"), name == "rotate")
+				equal(t, "c is driven", r.driven("c"), name != "resume")
 				r.settle()
 				r.ended(rotation.Succeeded, "a", "b")
 				equal(t, "c is left open", r.Rotation("c").IsOpen(), false)

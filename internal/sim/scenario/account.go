@@ -20,13 +20,15 @@ type Account struct {
 	LostReplies float64 `json:"lostReplies"`
 	// PageSize cuts every page, from AWS and from the cluster, to that many results. Zero cuts none.
 	PageSize int `json:"pageSize"`
+	// InstanceQuota is how many instances may run in all groups together, as under a vCPU quota. Zero is no limit.
+	InstanceQuota int `json:"instanceQuota"`
 }
 
 // Validate implements document.Validator.
 func (a *Account) Validate() error {
 	return cmp.Or(
 		share("throttle", a.Throttle), share("crashes", a.Crashes), share("lostReplies", a.LostReplies),
-		within("pageSize", a.PageSize, 0, 1000), bounded("readLag", a.ReadLag),
+		within("pageSize", a.PageSize, 0, 1000), within("instanceQuota", a.InstanceQuota, 0, 2*MaxNodes), bounded("readLag", a.ReadLag),
 	)
 }
 

@@ -1,0 +1,95 @@
+# teams-250 with twenty times the nodes, and 30 pods on each.
+automation: {}
+groups:
+  - {name: team0-0, nodes: 20, labels: {pool: team0}}
+  - {name: team0-1, nodes: 40, labels: {pool: team0}}
+  - {name: team0-2, nodes: 60, labels: {pool: team0}}
+  - {name: team0-3, nodes: 130, labels: {pool: team0}}
+  - {name: team0-4, nodes: 250, labels: {pool: team0}}
+  - {name: team1-0, nodes: 40, labels: {pool: team1}}
+  - {name: team1-1, nodes: 60, labels: {pool: team1}}
+  - {name: team1-2, nodes: 130, labels: {pool: team1}}
+  - {name: team1-3, nodes: 250, labels: {pool: team1}}
+  - {name: team1-4, nodes: 20, labels: {pool: team1}}
+  - {name: team2-0, nodes: 60, labels: {pool: team2}}
+  - {name: team2-1, nodes: 130, labels: {pool: team2}}
+  - {name: team2-2, nodes: 250, labels: {pool: team2}}
+  - {name: team2-3, nodes: 20, labels: {pool: team2}}
+  - {name: team2-4, nodes: 40, labels: {pool: team2}}
+  - {name: team3-0, nodes: 130, labels: {pool: team3}}
+  - {name: team3-1, nodes: 250, labels: {pool: team3}}
+  - {name: team3-2, nodes: 20, labels: {pool: team3}}
+  - {name: team3-3, nodes: 40, labels: {pool: team3}}
+  - {name: team3-4, nodes: 60, labels: {pool: team3}}
+  - {name: team4-0, nodes: 250, labels: {pool: team4}}
+  - {name: team4-1, nodes: 20, labels: {pool: team4}}
+  - {name: team4-2, nodes: 40, labels: {pool: team4}}
+  - {name: team4-3, nodes: 60, labels: {pool: team4}}
+  - {name: team4-4, nodes: 130, labels: {pool: team4}}
+  - {name: team5-0, nodes: 20, labels: {pool: team5}}
+  - {name: team5-1, nodes: 40, labels: {pool: team5}}
+  - {name: team5-2, nodes: 60, labels: {pool: team5}}
+  - {name: team5-3, nodes: 130, labels: {pool: team5}}
+  - {name: team5-4, nodes: 250, labels: {pool: team5}}
+  - {name: team6-0, nodes: 40, labels: {pool: team6}}
+  - {name: team6-1, nodes: 60, labels: {pool: team6}}
+  - {name: team6-2, nodes: 130, labels: {pool: team6}}
+  - {name: team6-3, nodes: 250, labels: {pool: team6}}
+  - {name: team6-4, nodes: 20, labels: {pool: team6}}
+  - {name: team7-0, nodes: 60, labels: {pool: team7}}
+  - {name: team7-1, nodes: 130, labels: {pool: team7}}
+  - {name: team7-2, nodes: 250, labels: {pool: team7}}
+  - {name: team7-3, nodes: 20, labels: {pool: team7}}
+  - {name: team7-4, nodes: 40, labels: {pool: team7}}
+  - {name: team8-0, nodes: 130, labels: {pool: team8}}
+  - {name: team8-1, nodes: 250, labels: {pool: team8}}
+  - {name: team8-2, nodes: 20, labels: {pool: team8}}
+  - {name: team8-3, nodes: 40, labels: {pool: team8}}
+  - {name: team8-4, nodes: 60, labels: {pool: team8}}
+  - {name: team9-0, nodes: 250, labels: {pool: team9}}
+  - {name: team9-1, nodes: 20, labels: {pool: team9}}
+  - {name: team9-2, nodes: 40, labels: {pool: team9}}
+  - {name: team9-3, nodes: 60, labels: {pool: team9}}
+  - {name: team9-4, nodes: 130, labels: {pool: team9}}
+apps:
+  - {name: web0, kind: Deployment, count: 1000, replicas: 10, cpu: 150m, startSeconds: 15, stopSeconds: 20, pdbMaxUnavailable: 25%, nodeSelector: {pool: team0}}
+  - {name: worker0, kind: Deployment, count: 525, replicas: 8, cpu: 150m, startSeconds: 5, stopSeconds: 10, nodeSelector: {pool: team0}}
+  - {name: stream0, kind: Deployment, count: 50, replicas: 3, cpu: 500m, startSeconds: 10, stopSeconds: 180, nodeSelector: {pool: team0}}
+  - {name: db0, kind: StatefulSet, count: 50, replicas: 3, cpu: 1, startSeconds: 90, stopSeconds: 20, pdbMaxUnavailable: 1, nodeSelector: {pool: team0}}
+  - {name: web1, kind: Deployment, count: 1000, replicas: 10, cpu: 150m, startSeconds: 15, stopSeconds: 20, pdbMaxUnavailable: 25%, nodeSelector: {pool: team1}}
+  - {name: worker1, kind: Deployment, count: 525, replicas: 8, cpu: 150m, startSeconds: 5, stopSeconds: 10, nodeSelector: {pool: team1}}
+  - {name: stream1, kind: Deployment, count: 50, replicas: 3, cpu: 500m, startSeconds: 10, stopSeconds: 180, nodeSelector: {pool: team1}}
+  - {name: db1, kind: StatefulSet, count: 50, replicas: 3, cpu: 1, startSeconds: 90, stopSeconds: 20, pdbMaxUnavailable: 1, nodeSelector: {pool: team1}}
+  - {name: web2, kind: Deployment, count: 1000, replicas: 10, cpu: 150m, startSeconds: 15, stopSeconds: 20, pdbMaxUnavailable: 25%, nodeSelector: {pool: team2}}
+  - {name: worker2, kind: Deployment, count: 525, replicas: 8, cpu: 150m, startSeconds: 5, stopSeconds: 10, nodeSelector: {pool: team2}}
+  - {name: stream2, kind: Deployment, count: 50, replicas: 3, cpu: 500m, startSeconds: 10, stopSeconds: 180, nodeSelector: {pool: team2}}
+  - {name: db2, kind: StatefulSet, count: 50, replicas: 3, cpu: 1, startSeconds: 90, stopSeconds: 20, pdbMaxUnavailable: 1, nodeSelector: {pool: team2}}
+  - {name: web3, kind: Deployment, count: 1000, replicas: 10, cpu: 150m, startSeconds: 15, stopSeconds: 20, pdbMaxUnavailable: 25%, nodeSelector: {pool: team3}}
+  - {name: worker3, kind: Deployment, count: 525, replicas: 8, cpu: 150m, startSeconds: 5, stopSeconds: 10, nodeSelector: {pool: team3}}
+  - {name: stream3, kind: Deployment, count: 50, replicas: 3, cpu: 500m, startSeconds: 10, stopSeconds: 180, nodeSelector: {pool: team3}}
+  - {name: db3, kind: StatefulSet, count: 50, replicas: 3, cpu: 1, startSeconds: 90, stopSeconds: 20, pdbMaxUnavailable: 1, nodeSelector: {pool: team3}}
+  - {name: web4, kind: Deployment, count: 1000, replicas: 10, cpu: 150m, startSeconds: 15, stopSeconds: 20, pdbMaxUnavailable: 25%, nodeSelector: {pool: team4}}
+  - {name: worker4, kind: Deployment, count: 525, replicas: 8, cpu: 150m, startSeconds: 5, stopSeconds: 10, nodeSelector: {pool: team4}}
+  - {name: stream4, kind: Deployment, count: 50, replicas: 3, cpu: 500m, startSeconds: 10, stopSeconds: 180, nodeSelector: {pool: team4}}
+  - {name: db4, kind: StatefulSet, count: 50, replicas: 3, cpu: 1, startSeconds: 90, stopSeconds: 20, pdbMaxUnavailable: 1, nodeSelector: {pool: team4}}
+  - {name: web5, kind: Deployment, count: 1000, replicas: 10, cpu: 150m, startSeconds: 15, stopSeconds: 20, pdbMaxUnavailable: 25%, nodeSelector: {pool: team5}}
+  - {name: worker5, kind: Deployment, count: 525, replicas: 8, cpu: 150m, startSeconds: 5, stopSeconds: 10, nodeSelector: {pool: team5}}
+  - {name: stream5, kind: Deployment, count: 50, replicas: 3, cpu: 500m, startSeconds: 10, stopSeconds: 180, nodeSelector: {pool: team5}}
+  - {name: db5, kind: StatefulSet, count: 50, replicas: 3, cpu: 1, startSeconds: 90, stopSeconds: 20, pdbMaxUnavailable: 1, nodeSelector: {pool: team5}}
+  - {name: web6, kind: Deployment, count: 1000, replicas: 10, cpu: 150m, startSeconds: 15, stopSeconds: 20, pdbMaxUnavailable: 25%, nodeSelector: {pool: team6}}
+  - {name: worker6, kind: Deployment, count: 525, replicas: 8, cpu: 150m, startSeconds: 5, stopSeconds: 10, nodeSelector: {pool: team6}}
+  - {name: stream6, kind: Deployment, count: 50, replicas: 3, cpu: 500m, startSeconds: 10, stopSeconds: 180, nodeSelector: {pool: team6}}
+  - {name: db6, kind: StatefulSet, count: 50, replicas: 3, cpu: 1, startSeconds: 90, stopSeconds: 20, pdbMaxUnavailable: 1, nodeSelector: {pool: team6}}
+  - {name: web7, kind: Deployment, count: 1000, replicas: 10, cpu: 150m, startSeconds: 15, stopSeconds: 20, pdbMaxUnavailable: 25%, nodeSelector: {pool: team7}}
+  - {name: worker7, kind: Deployment, count: 525, replicas: 8, cpu: 150m, startSeconds: 5, stopSeconds: 10, nodeSelector: {pool: team7}}
+  - {name: stream7, kind: Deployment, count: 50, replicas: 3, cpu: 500m, startSeconds: 10, stopSeconds: 180, nodeSelector: {pool: team7}}
+  - {name: db7, kind: StatefulSet, count: 50, replicas: 3, cpu: 1, startSeconds: 90, stopSeconds: 20, pdbMaxUnavailable: 1, nodeSelector: {pool: team7}}
+  - {name: web8, kind: Deployment, count: 1000, replicas: 10, cpu: 150m, startSeconds: 15, stopSeconds: 20, pdbMaxUnavailable: 25%, nodeSelector: {pool: team8}}
+  - {name: worker8, kind: Deployment, count: 525, replicas: 8, cpu: 150m, startSeconds: 5, stopSeconds: 10, nodeSelector: {pool: team8}}
+  - {name: stream8, kind: Deployment, count: 50, replicas: 3, cpu: 500m, startSeconds: 10, stopSeconds: 180, nodeSelector: {pool: team8}}
+  - {name: db8, kind: StatefulSet, count: 50, replicas: 3, cpu: 1, startSeconds: 90, stopSeconds: 20, pdbMaxUnavailable: 1, nodeSelector: {pool: team8}}
+  - {name: web9, kind: Deployment, count: 1000, replicas: 10, cpu: 150m, startSeconds: 15, stopSeconds: 20, pdbMaxUnavailable: 25%, nodeSelector: {pool: team9}}
+  - {name: worker9, kind: Deployment, count: 525, replicas: 8, cpu: 150m, startSeconds: 5, stopSeconds: 10, nodeSelector: {pool: team9}}
+  - {name: stream9, kind: Deployment, count: 50, replicas: 3, cpu: 500m, startSeconds: 10, stopSeconds: 180, nodeSelector: {pool: team9}}
+  - {name: db9, kind: StatefulSet, count: 50, replicas: 3, cpu: 1, startSeconds: 90, stopSeconds: 20, pdbMaxUnavailable: 1, nodeSelector: {pool: team9}}
+  - {name: agent, kind: DaemonSet, cpu: 100m, startSeconds: 5, stopSeconds: 5}
