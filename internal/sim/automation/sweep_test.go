@@ -255,7 +255,7 @@ func TestImageIsNotFollowedWhereItMustNotBe(t *testing.T) {
 		text  string
 		image account.Image
 	}{
-		"FollowImages is false": {text: strings.Replace(text, "followImages: true", "", 1)},
+		"FollowImages is false": {text: strings.Replace(text, "followImages: true, ", "", 1)},
 		"pinned to version 1":   {text: following("pinned", "", "{}")},
 		"by itself":             {text: strings.ReplaceAll(text, "version: $Latest", "launch: parameter")},
 		"no newer":              {text, account.Image{Age: time.Hour}},
