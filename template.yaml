@@ -7,6 +7,10 @@ Parameters:
     Type: String
     Description: The cluster's name, as in its groups' tag kubernetes.io/cluster/NAME.
     AllowedPattern: "[0-9A-Za-z][0-9A-Za-z._-]{0,99}"
+  FormerClusterName:
+    Type: String
+    Description: Only to move this stack to another ClusterName on purpose, the name that it has now.
+    Default: ""
   KubeconfigSecretArn:
     Type: String
     Description: For a cluster that is not EKS, the ARN of a Secrets Manager secret that holds a kubeconfig.
@@ -67,6 +71,13 @@ Parameters:
     Default: 90
     AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
 
+Rules:
+  SubnetsNeedSecurityGroups:
+    RuleCondition: !Not [!Contains [!Ref SubnetIds, ""]]
+    Assertions:
+      - Assert: !Not [!Contains [!Ref SecurityGroupIds, ""]]
+        AssertDescription: SubnetIds needs SecurityGroupIds too, such as the cluster's own security group.
+
 Conditions:
   IsEks: !Equals [!Ref KubeconfigSecretArn, ""]
   FollowsImages: !Equals [!Ref FollowImages, "true"]
@@ -107,6 +118,16 @@ Globals:
         NODEROLL_EVACUATION_MACHINE: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-evacuation
 
 Resources:
+  # Fails an update that changes ClusterName. The policies that name the cluster wait for this, and the functions and
+  # access entries wait for those, so the stack goes on serving its cluster meanwhile.
+  SameCluster:
+    Type: Custom::SameCluster
+    Properties:
+      ServiceToken: !GetAtt Guard.Arn
+      ServiceTimeout: 300
+      ClusterName: !Ref ClusterName
+      FormerClusterName: !Ref FormerClusterName
+
   State:
     Type: AWS::DynamoDB::Table
     Properties:
@@ -334,6 +355,18 @@ Resources:
                 - autoscaling:DescribeLifecycleHooks
                 - cloudwatch:DescribeAlarms
               Resource: "*"
+            # For the probes of doctor and plan.
+            - Effect: Allow
+              Action: lambda:InvokeFunction
+              Resource:
+                - !GetAtt Discover.Arn
+                - !GetAtt SelectBatch.Arn
+                - !GetAtt Standby.Arn
+                - !GetAtt CheckReady.Arn
+                - !GetAtt Drain.Arn
+                - !GetAtt Terminate.Arn
+                - !GetAtt Finish.Arn
+                - !GetAtt Evacuate.Arn
 
   Discover:
     Type: AWS::Serverless::Function
@@ -436,6 +469,14 @@ Resources:
       FunctionName: !Sub ${AWS::StackName}-evacuate
       Description: Drains instances that a lifecycle hook holds or that have had a Spot notice.
       CodeUri: build/lambda/evacuate/
+      # In a VPC a function goes Inactive after 14 idle days, and waking it can outlast a Spot notice.
+      Events:
+        KeepActive:
+          Type: Schedule
+          Properties:
+            Schedule: rate(1 day)
+            Input: '{"probe": {}}'
+            State: !If [InVpc, ENABLED, DISABLED]
       Policies:
         - !Ref BasePolicy
         - !Ref WakePolicy
@@ -450,6 +491,17 @@ Resources:
       MemorySize: 128
       # SAM would give a role of its own making the right to manage network interfaces.
       Role: !GetAtt ScriptRole.Arn
+      VpcConfig: !Ref AWS::NoValue
+
+  Guard:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-guard
+      Description: Keeps a deployment for another cluster from taking this stack over.
+      CodeUri: build/lambda/guard/
+      MemorySize: 128
+      Role: !GetAtt ScriptRole.Arn
+      # It answers CloudFormation through S3, to which a VPC may have no route.
       VpcConfig: !Ref AWS::NoValue
 
   ScriptRole:
@@ -485,6 +537,7 @@ Resources:
 
   BasePolicy:
     Type: AWS::IAM::ManagedPolicy
+    DependsOn: SameCluster
     Properties:
       Description: Read groups, reach the cluster, keep state and tell people.
       PolicyDocument:
@@ -539,6 +592,7 @@ Resources:
 
   FollowPolicy:
     Type: AWS::IAM::ManagedPolicy
+    DependsOn: SameCluster
     Condition: FollowsImages
     Properties:
       Description: Publish images to the launch templates that are tagged for this cluster.
@@ -592,6 +646,7 @@ Resources:
   # cluster's name is part of a condition key, where CloudFormation substitutes nothing.
   StandbyPolicy:
     Type: AWS::IAM::ManagedPolicy
+    DependsOn: SameCluster
     Properties:
       Description: Park instances of enrolled groups and put them back.
       PolicyDocument: !Sub |
@@ -645,6 +700,7 @@ Resources:
 
   TerminatePolicy:
     Type: AWS::IAM::ManagedPolicy
+    DependsOn: SameCluster
     Properties:
       Description: Terminate instances of enrolled groups.
       PolicyDocument: !Sub |
@@ -669,6 +725,7 @@ Resources:
 
   FinishPolicy:
     Type: AWS::IAM::ManagedPolicy
+    DependsOn: SameCluster
     Properties:
       Description: Undo what a rotation changed on an enrolled group.
       PolicyDocument: !Sub |
@@ -708,6 +765,7 @@ Resources:
 
   EvacuatePolicy:
     Type: AWS::IAM::ManagedPolicy
+    DependsOn: SameCluster
     Properties:
       Description: Keep and complete the lifecycle hooks of enrolled groups.
       PolicyDocument: !Sub |
@@ -734,8 +792,11 @@ Resources:
         }
 
   # EKS access policies cannot grant node patches and evictions alone, so each role joins the group of deploy/rbac.yaml.
+  # EKS refuses a role that IAM has yet to spread. Each entry waits for its function, which Lambda creates only once it
+  # can assume the role.
   TriggerAccess:
     Type: AWS::EKS::AccessEntry
+    DependsOn: Trigger
     Condition: IsEks
     Properties:
       ClusterName: !Ref ClusterName
@@ -744,6 +805,7 @@ Resources:
 
   DiscoverAccess:
     Type: AWS::EKS::AccessEntry
+    DependsOn: Discover
     Condition: IsEks
     Properties:
       ClusterName: !Ref ClusterName
@@ -752,6 +814,7 @@ Resources:
 
   SelectBatchAccess:
     Type: AWS::EKS::AccessEntry
+    DependsOn: SelectBatch
     Condition: IsEks
     Properties:
       ClusterName: !Ref ClusterName
@@ -760,6 +823,7 @@ Resources:
 
   StandbyAccess:
     Type: AWS::EKS::AccessEntry
+    DependsOn: Standby
     Condition: IsEks
     Properties:
       ClusterName: !Ref ClusterName
@@ -768,6 +832,7 @@ Resources:
 
   CheckReadyAccess:
     Type: AWS::EKS::AccessEntry
+    DependsOn: CheckReady
     Condition: IsEks
     Properties:
       ClusterName: !Ref ClusterName
@@ -776,6 +841,7 @@ Resources:
 
   DrainAccess:
     Type: AWS::EKS::AccessEntry
+    DependsOn: Drain
     Condition: IsEks
     Properties:
       ClusterName: !Ref ClusterName
@@ -784,6 +850,7 @@ Resources:
 
   TerminateAccess:
     Type: AWS::EKS::AccessEntry
+    DependsOn: Terminate
     Condition: IsEks
     Properties:
       ClusterName: !Ref ClusterName
@@ -792,6 +859,7 @@ Resources:
 
   FinishAccess:
     Type: AWS::EKS::AccessEntry
+    DependsOn: Finish
     Condition: IsEks
     Properties:
       ClusterName: !Ref ClusterName
@@ -800,6 +868,7 @@ Resources:
 
   EvacuateAccess:
     Type: AWS::EKS::AccessEntry
+    DependsOn: Evacuate
     Condition: IsEks
     Properties:
       ClusterName: !Ref ClusterName

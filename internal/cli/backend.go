@@ -41,6 +41,7 @@ type backend struct {
 type backendFlags struct {
 	stack, state, context string
 	local                 bool
+	cmd                   *cobra.Command
 }
 
 const defaultStack = "noderoll"
@@ -58,6 +59,7 @@ func addBackendFlags(cmd *cobra.Command) *backendFlags {
 }
 
 func (f *backendFlags) addStackFlag(cmd *cobra.Command) {
+	f.cmd = cmd
 	cmd.Flags().StringVar(&f.stack, "stack", defaultStack, "the `name` of the noderoll stack")
 }
 

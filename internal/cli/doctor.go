@@ -17,9 +17,9 @@ func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor [GROUP...]",
 		Short: "Check the setup from inside the stack, and print the fix for each fault; change nothing",
-		Long: "Ask the stack to check, with its own network and permissions, " +
-			"that it can reach and use the cluster, and that the\n" +
-			"groups named, or else all that are enrolled, can be rotated. The exit status is 1 if a check fails.",
+		Long: "Ask the stack to check, with each function's own network and role, " +
+			"that it can reach and use the cluster, and that\n" +
+			"the groups named, or else all that are enrolled, can be rotated. The exit status is 1 if a check fails.",
 	}
 	where, output := &backendFlags{}, outputFlag(cmd)
 	where.addStackFlag(cmd)
@@ -52,7 +52,7 @@ func stackCheck(s *backend, stack string, err error) api.Check {
 	}
 	check.Verdict, check.Found = api.CheckFailed, err.Error()
 	switch {
-	case isMissing(err):
+	case cloud.Missing(err):
 		check.Found, check.Fix = "there is no "+s.name, "deploy it, or name yours with --stack and its Region with AWS_REGION"
 		check.Command = "aws cloudformation describe-stacks --query 'Stacks[].StackName'"
 	case cloud.Denied(err):
@@ -60,7 +60,7 @@ func stackCheck(s *backend, stack string, err error) api.Check {
 	case exitStatus(err) == exitBadInput:
 		check.Fix = "the stack does not know this request; deploy the version that noderoll version prints"
 	default:
-		check.Fix = "try again in a few minutes, since an idle function in a VPC takes that long to wake; then read its log"
+		check.Fix = "read its log, and try again"
 		check.Command = "aws logs tail " + shell.Word("/noderoll/"+stack)
 	}
 	return check

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/noderoll/noderoll/internal/api"
+	"github.com/noderoll/noderoll/internal/sim/account"
 )
 
 func TestDoctorFailsOnlyWhenACheckDoes(t *testing.T) {
@@ -43,4 +44,15 @@ func TestDoctorSaysWhyTheStackDoesNotAnswer(t *testing.T) {
 		return api.Response{Status: api.Refused, Message: "the request names no group"}, nil
 	}
 	invoke(t.Context(), t, 1, "doctor").prints("the stack does not know this request")
+}
+
+func TestTheCLIWaitsForATriggerThatIsBecomingActive(t *testing.T) {
+	w := newWorld(t)
+	w.trigger = func(api.Request) (api.Response, error) {
+		if len(w.requests) < 3 {
+			return api.Response{}, &account.Error{Status: 409, Code: "ResourceConflictException", Message: "Pending"}
+		}
+		return api.Response{Status: api.Examined}, nil
+	}
+	invoke(t.Context(), t, 0, "doctor").prints("ok       stack").says("Waiting for Lambda to make noderoll-trigger active")
 }

@@ -1,19 +1,17 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
-	"github.com/aws/smithy-go"
 
 	"github.com/noderoll/noderoll/internal/api"
+	"github.com/noderoll/noderoll/internal/cloud"
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/shell"
 	"github.com/noderoll/noderoll/internal/store"
@@ -21,15 +19,16 @@ import (
 
 // stack reaches a deployed stack through the names that template.yaml gives its resources.
 type stack struct {
-	name   string
-	lambda *lambda.Client
-	store  *store.Store
+	name    string
+	lambda  *lambda.Client
+	store   *store.Store
+	notices io.Writer
 }
 
 func openStack(f *backendFlags, settings aws.Config, _ caller) (*backend, error) {
 	state := store.New(store.NewDynamo(dynamodb.NewFromConfig(settings), f.stack+"-state"))
 	s := &backend{
-		driver: &stack{f.stack, lambda.NewFromConfig(settings), state},
+		driver: &stack{f.stack, lambda.NewFromConfig(settings), state, f.cmd.ErrOrStderr()},
 		store:  state,
 		name:   fmt.Sprintf("stack %s in %s", f.stack, settings.Region),
 		pace:   time.Second,
@@ -42,46 +41,31 @@ func openStack(f *backendFlags, settings aws.Config, _ caller) (*backend, error)
 
 // missingStack puts it plainly when the function or the table does not exist.
 func (s *backend) missingStack(err error) error {
-	if isMissing(err) {
+	if cloud.Missing(err) {
 		return badInput("there is no %s; name yours with --stack, or use --local to do without one", s.name)
 	}
 	return err
 }
 
-func isMissing(err error) bool {
-	fault, ok := errors.AsType[smithy.APIError](err)
-	return ok && fault.ErrorCode() == "ResourceNotFoundException"
-}
+// longestWaking is how long a call waits for a function to become active, as the state machines do.
+const longestWaking = 20 * time.Minute
 
 func (s *stack) Trigger(ctx context.Context, request api.Request) (api.Response, error) {
-	var response api.Response
-	payload, err := json.Marshal(request)
-	if err != nil {
-		return response, err
+	function, began := s.name+"-trigger", time.Now()
+	for attempt := 0; ; attempt++ {
+		response, err := cloud.Invoke[api.Response](ctx, s.lambda, function, request)
+		if !cloud.Waking(err) || time.Since(began) > longestWaking {
+			return response, err
+		}
+		if attempt == 0 {
+			fmt.Fprintf(s.notices, "Waiting for Lambda to make %s active, which can take minutes.\n", function)
+		}
+		select {
+		case <-time.After(250 * time.Millisecond << min(attempt, 6)):
+		case <-ctx.Done():
+			return response, ctx.Err()
+		}
 	}
-	function := s.name + "-trigger"
-	out, err := s.lambda.Invoke(ctx, &lambda.InvokeInput{FunctionName: &function, Payload: payload})
-	if err != nil {
-		return response, fmt.Errorf("call %s: %w", function, err)
-	}
-	if out.FunctionError != nil {
-		return response, fmt.Errorf("%s failed: %s", function, errorMessage(out.Payload))
-	}
-	if err := json.Unmarshal(out.Payload, &response); err != nil {
-		return response, fmt.Errorf("read the answer of %s: %w", function, err)
-	}
-	return response, nil
-}
-
-// errorMessage takes the message out of Lambda's account of a failed function.
-func errorMessage(payload []byte) string {
-	var failure struct {
-		Message string `json:"errorMessage"`
-	}
-	if json.Unmarshal(payload, &failure) != nil {
-		return string(payload)
-	}
-	return cmp.Or(failure.Message, string(payload))
 }
 
 func (s *stack) Latest(ctx context.Context, groups []string) ([]*rotation.Rotation, error) {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	lambdatypes "github.com/aws/aws-sdk-go-v2/service/lambda/types"
 
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/cli"
@@ -69,7 +70,7 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
-func (w *world) Invoke(arn string, payload []byte, _ bool) ([]byte, error) {
+func (w *world) Invoke(arn string, payload []byte, _ lambdatypes.InvocationType) ([]byte, error) {
 	if !strings.HasSuffix(arn, ":noderoll-trigger") {
 		return nil, account.ErrNoFunction
 	}

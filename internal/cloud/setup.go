@@ -9,9 +9,12 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	classic "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	"github.com/aws/smithy-go"
 
 	"github.com/noderoll/noderoll/internal/fleet"
@@ -26,7 +29,6 @@ type Endpoint struct {
 	// PublicCIDRs are the addresses that the public endpoint admits.
 	PublicCIDRs []string
 	VPC         string
-	Subnets     []string
 	// SecurityGroup guards the private endpoint.
 	SecurityGroup string
 	// AccessEntries is false while only the aws-auth ConfigMap says who may log in.
@@ -46,11 +48,31 @@ func ClusterEndpoint(ctx context.Context, client *eks.Client, name string) (Endp
 	network := cmp.Or(cluster.ResourcesVpcConfig, &ekstypes.VpcConfigResponse{})
 	return Endpoint{
 		Public: network.EndpointPublicAccess, Private: network.EndpointPrivateAccess, PublicCIDRs: network.PublicAccessCidrs,
-		VPC: aws.ToString(network.VpcId), Subnets: network.SubnetIds,
-		SecurityGroup: aws.ToString(network.ClusterSecurityGroupId),
+		VPC: aws.ToString(network.VpcId), SecurityGroup: aws.ToString(network.ClusterSecurityGroupId),
 		AccessEntries: cluster.AccessConfig != nil &&
 			cluster.AccessConfig.AuthenticationMode != ekstypes.AuthenticationModeConfigMap,
 	}, nil
+}
+
+// GroupOf is a group that the caller has read itself.
+func GroupOf(described *astypes.AutoScalingGroup) fleet.Group { return toGroup(described) }
+
+// TryEC2 makes a read that finds nothing, to show that EC2 can be reached and allows it.
+func (c *Client) TryEC2(ctx context.Context) error {
+	_, err := c.ec2.DescribeInstances(ctx, &ec2.DescribeInstancesInput{
+		Filters: []ec2types.Filter{{Name: aws.String("instance-id"), Values: []string{"i-00000000000000000"}}},
+	})
+	return wrap(err, "read", "instances")
+}
+
+// TryBalancers is TryEC2 for Elastic Load Balancing.
+func (c *Client) TryBalancers(ctx context.Context) error {
+	_, err := c.classic.DescribeInstanceHealth(ctx,
+		&classic.DescribeInstanceHealthInput{LoadBalancerName: aws.String("noderoll-doctor")})
+	if answered(err, "LoadBalancerNotFound", "") {
+		return nil
+	}
+	return wrap(err, "read", "load balancers")
 }
 
 // HasHook reports whether the group has noderoll's lifecycle hook, on termination.

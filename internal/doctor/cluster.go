@@ -11,31 +11,37 @@ import (
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/cloud"
 	"github.com/noderoll/noderoll/internal/kube"
+	"github.com/noderoll/noderoll/statemachine"
 )
 
 // rereadNote is for fixes to the secret, which a warm function goes on using for a while.
 const rereadNote = "; the functions read it again within 10 minutes"
 
-// checkCluster follows a request on its way: address, network, identity, permissions. It stops at the first fault.
-func (e *exam) checkCluster(ctx context.Context) {
+// checkCluster follows a request on its way: address, network, identity, permissions. It stops at the first fault,
+// and then returns no client.
+func (e *exam) checkCluster(ctx context.Context) *kube.Client {
 	client, endpoint := e.connect(ctx)
 	if client == nil {
-		return
+		return nil
 	}
 	forbidden, err := forbiddenTo(ctx, client)
 	if err != nil && !kube.Unknown(err) {
 		e.fail("endpoint", err.Error(), e.networkFix(err, endpoint), "")
-		return
+		return nil
 	}
 	e.pass("endpoint", client.Host+" answers")
 	if err != nil {
 		e.failAccess(err, endpoint)
-		return
+		return nil
 	}
 	e.pass("access", "the cluster accepts the stack's credentials")
 	if !e.checkRights(forbidden, endpoint) {
-		return
+		return nil
 	}
+	return client
+}
+
+func (e *exam) listNodes(ctx context.Context, client *kube.Client) {
 	nodes, err := patiently(ctx, client.Nodes)
 	if err != nil {
 		e.fail("nodes", err.Error(), "if the cluster was only busy, try again", e.noderoll("doctor"))
@@ -72,8 +78,11 @@ func (e *exam) checkRights(forbidden []string, endpoint *cloud.Endpoint) bool {
 	}
 	found := "noderoll may not " + strings.Join(forbidden, ", ")
 	fix := "apply noderoll's roles, which are bound to the Kubernetes group noderoll"
-	if endpoint == nil {
+	switch {
+	case endpoint == nil:
 		fix += "; the kubeconfig's user must be in that group, or have bindings of its own"
+	case e.function != statemachine.Trigger:
+		fix += "; the function's access entry must name that group"
 	}
 	var losses []string
 	for _, right := range forbidden {
@@ -137,9 +146,8 @@ func (e *exam) networkFix(err error, endpoint *cloud.Endpoint) string {
 		return "set SubnetIds and SecurityGroupIds to ones that can reach the kubeconfig's server"
 	case endpoint.Private:
 		// Inside the VPC the cluster's name resolves to the private endpoint, whether or not there is a public one.
-		return fmt.Sprintf("set SubnetIds to private subnets of %s (the cluster's are %s) and SecurityGroupIds=%s, "+
-			"or to a group that %[3]s admits on port 443", endpoint.VPC, strings.Join(endpoint.Subnets, ","),
-			endpoint.SecurityGroup)
+		return fmt.Sprintf("set SubnetIds to private subnets of %s, such as the nodes', and SecurityGroupIds=%s, "+
+			"or to a group that %[2]s admits on port 443", endpoint.VPC, endpoint.SecurityGroup)
 	case !slices.Contains(endpoint.PublicCIDRs, "0.0.0.0/0"):
 		return fmt.Sprintf("the endpoint admits only %s: "+
 			"set SubnetIds to subnets behind a NAT gateway with such an address, "+
@@ -161,11 +169,11 @@ func (e *exam) failAccess(err error, endpoint *cloud.Endpoint) {
 			e.aws("eks", "update-cluster-config", "--name", e.ClusterName, "--access-config",
 				"authenticationMode=API_AND_CONFIG_MAP"))
 	default:
-		role := e.aws("lambda", "get-function-configuration", "--function-name", e.Stack.Name+"-trigger", "--query", "Role",
-			"--output", "text")
-		e.fail(check, "the cluster does not know the trigger function's role: "+err.Error(),
-			"a new access entry takes some seconds to work; if it is gone, add it again, "+
-				"and likewise for the stack's other functions",
+		role := e.aws("lambda", "get-function-configuration", "--function-name", e.Stack.Name+"-"+e.function,
+			"--query", "Role", "--output", "text")
+		e.fail(check, "the cluster does not know the "+e.function+" function's role: "+err.Error(),
+			"a new access entry takes some seconds to work. If it is gone, add it again; "+
+				"if the role has been recreated, delete the entry first",
 			e.aws("eks", "create-access-entry", "--cluster-name", e.ClusterName, "--kubernetes-groups", "noderoll")+
 				` --principal-arn "$(`+role+`)"`)
 	}

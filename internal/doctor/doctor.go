@@ -11,9 +11,12 @@ import (
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/cloud"
 	"github.com/noderoll/noderoll/internal/kube"
+	"github.com/noderoll/noderoll/internal/lists"
+	"github.com/noderoll/noderoll/internal/parallel"
 	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/shell"
+	"github.com/noderoll/noderoll/statemachine"
 )
 
 // readTimeout bounds each read. A missing route drops packets in silence, and the SDK would try for minutes.
@@ -25,6 +28,8 @@ type Stack struct {
 	// Secret is the ARN of the kubeconfig. Where it is empty, Endpoint asks EKS.
 	Secret   string
 	Endpoint func(context.Context) (cloud.Endpoint, error)
+	// Ask has another of the stack's functions answer a probe.
+	Ask func(ctx context.Context, probe Probe) ([]api.Check, error)
 }
 
 // Doctor is what the checks read through.
@@ -38,35 +43,62 @@ type Doctor struct {
 	// Rotation is a group's latest, or nil. Running says whether an execution is.
 	Rotation func(ctx context.Context, group string) (*rotation.Rotation, error)
 	Running  func(ctx context.Context, execution string) (bool, error)
+	// TryHook is a dry run of a hook's function.
+	TryHook func(ctx context.Context, function string) error
+	Each    parallel.Each
 }
 
 // exam is one run of the checks.
 type exam struct {
 	*Doctor
 	checks []api.Check
+	// function is the one that runs the checks.
+	function string
 	// group is the one being checked.
 	group string
 	// nodes, keyed by instance, is nil unless the cluster has listed them.
 	nodes map[string]bool
 	// silent holds the AWS services that did not answer, so that each is waited for once.
 	silent map[string]bool
+	// alarms are those that the groups' policies name.
+	alarms []string
 }
 
-// Examine checks the stack, the cluster, and the groups named or else all of the cluster's.
+func (d *Doctor) examIn(function string) *exam {
+	return &exam{Doctor: d, function: function, silent: map[string]bool{}}
+}
+
+// Examine checks the stack, the cluster, the groups named or else all of the cluster's, and the other functions.
 func (d *Doctor) Examine(ctx context.Context, groups []string) []api.Check {
-	e := &exam{Doctor: d, silent: map[string]bool{}}
-	e.checkStack(ctx)
-	e.checkCluster(ctx)
+	e := d.examIn(statemachine.Trigger)
+	e.checkState(ctx)
+	e.checkExecutions(ctx)
+	if client := e.checkCluster(ctx); client != nil {
+		e.listNodes(ctx, client)
+	}
+	sound := len(failures(e.checks)) == 0
 	e.checkGroups(ctx, groups)
+	// The functions share their network and their settings, so each would repeat a fault of the trigger's.
+	if e.group = ""; sound && len(e.silent) == 0 {
+		e.checkFunctions(ctx)
+	}
 	return e.checks
 }
 
-func (e *exam) checkStack(ctx context.Context) {
-	// Nothing has this name: that it is missing is answer enough.
-	const nothing = "noderoll-doctor"
+func failures(checks []api.Check) []api.Check {
+	return lists.Where(checks, func(c api.Check) bool { return c.Verdict == api.CheckFailed })
+}
+
+// nothing is the name of no group or execution. That it is missing is answer enough.
+const nothing = "noderoll-doctor"
+
+func (e *exam) checkState(ctx context.Context) {
 	if _, err := within(ctx, nothing, e.Rotation); e.answered("state", "dynamodb", err) {
 		e.pass("state", "the table answers")
 	}
+}
+
+func (e *exam) checkExecutions(ctx context.Context) {
 	if _, err := within(ctx, nothing, e.Running); e.answered("executions", "states", err) {
 		e.pass("executions", "Step Functions answers")
 	}
@@ -82,6 +114,13 @@ func patiently[Out any](ctx context.Context, read func(context.Context) (Out, er
 	return read(ctx)
 }
 
+// try is patiently for a call that returns nothing.
+func try(ctx context.Context, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	return call(ctx)
+}
+
 // answered reports whether a read from AWS succeeded, and fails the check if not. The service is named as in its
 // VPC endpoint.
 func (e *exam) answered(check, service string, err error) bool {
@@ -90,9 +129,7 @@ func (e *exam) answered(check, service string, err error) bool {
 		return true
 	case cloud.Unreachable(err):
 		e.silent[service] = true
-		e.fail(check, err.Error(),
-			fmt.Sprintf("give the stack's SubnetIds a route to a NAT gateway, or their VPC the endpoint "+
-				"com.amazonaws.%s.%s; its SecurityGroupIds must reach that on port 443", e.Stack.Region, service), "")
+		e.fail(check, err.Error(), e.routeFix(service), "")
 	case cloud.Denied(err):
 		e.fail(check, err.Error(),
 			"allow that action in the stack's permissions boundary, the organization's service control policies, "+
@@ -101,6 +138,14 @@ func (e *exam) answered(check, service string, err error) bool {
 		e.fail(check, err.Error(), "if AWS was only busy, try again", e.noderoll("doctor"))
 	}
 	return false
+}
+
+func (e *exam) routeFix(service string) string {
+	if e.Stack.Name == "" {
+		return "check this machine's connection to AWS"
+	}
+	return fmt.Sprintf("give the stack's SubnetIds a route to a NAT gateway, or their VPC the endpoint "+
+		"com.amazonaws.%s.%s; its SecurityGroupIds must reach that on port 443", e.Stack.Region, service)
 }
 
 func (e *exam) pass(name, found string) { e.add(api.CheckPassed, name, found, "", "") }

@@ -53,10 +53,16 @@ type fixture struct {
 
 func newFixture(t *testing.T, text string) *fixture {
 	t.Helper()
+	return deployed(t, text, nil)
+}
+
+// deployed is newFixture with another template.
+func deployed(t *testing.T, text string, template []byte) *fixture {
+	t.Helper()
 	p := &fixture{t: t}
 	s, err := scenario.Parse(t.Name(), []byte(text))
 	p.must(err)
-	p.World, err = sim.New(s, sim.Options{Seed: 1})
+	p.World, err = sim.New(s, sim.Options{Seed: 1, Template: template})
 	p.must(err)
 	for _, name := range p.Account.GroupNames() {
 		p.putHook(name, fleet.HookTransition)
@@ -112,9 +118,12 @@ func (p *fixture) examine() []api.Check {
 		return json.Unmarshal(answer, &response)
 	}))
 	for _, call := range p.Calls[before:] {
-		if call.Writes {
+		if call.Writes && call.Action != "InvokeFunction" {
 			p.t.Errorf("doctor wrote: %+v", call)
 		}
+	}
+	if len(p.Hooks) > 0 {
+		p.t.Errorf("doctor ran hooks: %+v", p.Hooks)
 	}
 	return response.Checks
 }
@@ -190,7 +199,7 @@ func (p *fixture) failures() []api.Check {
 }
 
 func TestASoundStackPassesEveryCheck(t *testing.T) {
-	const all = "state executions cluster endpoint access rbac tags refusals nodes policy hook target refresh"
+	const all = "state executions cluster endpoint access rbac tags refusals nodes policy hook target refresh functions"
 	for text, want := range map[string]string{
 		plain: all, kubeconfig: all,
 		"groups: [{nodes: 3, launch: parameter}]":     all,
@@ -235,7 +244,7 @@ func TestEachFaultFailsItsOwnCheckAndGivesTheFix(t *testing.T) {
 		{"the kubeconfig needs a plugin", kubeconfig, func(p *fixture) { p.Account.PutSecret("kubeconfig", withPlugin) }, "cluster", "put-secret-value --secret-id arn:"},
 
 		{"private endpoint", plain, func(p *fixture) { p.cutOff(ekstypes.VpcConfigResponse{EndpointPrivateAccess: true}) },
-			"endpoint", "subnets of vpc-1 (the cluster's are subnet-1,subnet-2) and SecurityGroupIds=sg-1, or to a group that sg-1 admits"},
+			"endpoint", "subnets of vpc-1, such as the nodes', and SecurityGroupIds=sg-1, or to a group that sg-1 admits"},
 		{"restricted public endpoint", plain, func(p *fixture) {
 			p.cutOff(ekstypes.VpcConfigResponse{EndpointPublicAccess: true, PublicAccessCidrs: []string{"192.0.2.0/24"}})
 		}, "endpoint", "admits only 192.0.2.0/24"},
@@ -262,9 +271,14 @@ func TestEachFaultFailsItsOwnCheckAndGivesTheFix(t *testing.T) {
 		{"not enrolled", "groups: [{nodes: 1, withoutTags: [noderoll.io/policy]}]", func(p *fixture) { p.groups = []string{group} }, "tags", "noderoll enroll workers"},
 		{"another cluster's group", "groups: [{nodes: 1, tags: {kubernetes.io/cluster/b: owned}, withoutTags: [kubernetes.io/cluster/simulated]}]",
 			func(p *fixture) { p.groups = []string{group} }, "tags", "--stack"},
-		{"missing policy", "groups: [{nodes: 1, tags: {noderoll.io/policy: fast}}]", nil, "policy", "aws ssm put-parameter --name /noderoll/policies/fast "},
-		{"invalid policy", plain, func(p *fixture) { p.Account.PutParameter(fleet.PolicyPath+"scenario", "maxSurg: 2") }, "policy", "file://scenario.yaml"},
+		{"missing policy", "groups: [{nodes: 1, tags: {noderoll.io/policy: fast}}]", nil, "policy", "noderoll policy put fast -f fast.yaml"},
+		{"invalid policy", plain, func(p *fixture) { p.Account.PutParameter(fleet.PolicyPath+"scenario", "maxSurg: 2") }, "policy", "-f scenario.yaml"},
 		{"images not followed", plain + "\npolicy: {image: {parameter: /images/nodes}}", nil, "policy", "FollowImages=true"},
+		{"missing alarm", plain + "\nalarms: [a]\npolicy: {alarms: [a, b]}", nil, "alarms", "create it"},
+		{"no route to CloudWatch", plain + "\npolicy: {alarms: [a]}", func(p *fixture) { p.silent = "monitoring" }, "alarms", "us-east-1.monitoring"},
+		{"hook outside the pattern", plain + "\npolicy: {hooks: {beforeDrain: {function: payroll}}}", nil, "hooks", "HookFunctions"},
+		{"missing hook", plain + "\nfunctions: {missing: [noderoll-hook-a]}\npolicy: {hooks: {afterWait: {function: noderoll-hook-a}}}", nil, "hooks", "create it"},
+		{"deleted function", plain + "\nfunctions: {missing: [noderoll-finish]}", nil, "functions", "deploy the stack again"},
 		{"no hook", plain, func(p *fixture) {
 			p.must(p.Account.Do(&autoscaling.DeleteLifecycleHookInput{AutoScalingGroupName: new(group), LifecycleHookName: new(fleet.HookName)}))
 		}, "hook", "noderoll enroll workers"},

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/rotation"
-	"github.com/noderoll/noderoll/internal/strictyaml"
 )
 
 func (e *exam) checkGroups(ctx context.Context, names []string) {
@@ -145,34 +143,6 @@ func (e *exam) checkNodes(g *fleet.Group) {
 			"kubectl get nodes -o custom-columns=NAME:.metadata.name,ID:.spec.providerID")
 	default:
 		e.pass("nodes", found)
-	}
-}
-
-func (e *exam) checkPolicy(ctx context.Context, g *fleet.Group) {
-	const check = "policy"
-	name := g.Tags[fleet.PolicyTag]
-	if name == "" || name == "default" {
-		e.pass(check, "the default")
-		return
-	}
-	if e.silent["ssm"] {
-		return
-	}
-	chosen, err := within(ctx, name, e.Policy)
-	if _, invalid := errors.AsType[*strictyaml.Error](err); invalid || errors.Is(err, cloud.ErrNoParameter) {
-		e.fail(check, err.Error(), "store a valid policy under that name",
-			e.aws("ssm", "put-parameter", "--name", fleet.PolicyPath+name,
-				"--type", "String", "--overwrite", "--value", "file://"+path.Base(name)+".yaml"))
-		return
-	}
-	if !e.answered(check, "ssm", err) {
-		return
-	}
-	if chosen.Image != nil && !e.FollowImages {
-		e.fail(check, "it follows "+chosen.Image.Parameter+", but this stack publishes no image",
-			"set the stack's FollowImages=true", "")
-	} else {
-		e.pass(check, fleet.PolicyPath+name+" is valid")
 	}
 }
 

@@ -25,7 +25,7 @@ const (
 	// evacuationWindow is how long one execution's name lasts, so that a burst of events starts few. The definition
 	// waits longer than this before its first pass, which therefore sees all that those events stored.
 	evacuationWindow = 2 * time.Second
-	// mostPasses stay under 25,000 history events even if each is retried in full.
+	// mostPasses stay under 25,000 history events even if each crashes six times.
 	mostPasses = 800
 	// failedPassSeconds is the wait after a pass that failed before it knew its hooks: a third of the shortest timeout.
 	failedPassSeconds = 10

@@ -66,7 +66,10 @@ func (h *Handlers) forecast(ctx context.Context, v *rotation.View) (api.Forecast
 		return api.Forecast{}, err
 	}
 	alarms, err := h.Cloud.Alarms(ctx, v.Policy.Alarms)
-	return forecast.Of(v, refresh, alarms), err
+	if err != nil {
+		return api.Forecast{}, err
+	}
+	return h.withPolicyFaults(ctx, forecast.Of(v, refresh, alarms), &v.Policy), nil
 }
 
 // groupsToPlan are those named, or those with all of the tags, or else those that are enrolled.

@@ -42,7 +42,9 @@ func (p *proposer) propose(
 		return nil,
 			reason.New(rotation.GroupNotFound, "there is no Auto Scaling group of that name in this account and Region"), nil
 	}
-	if refusal := p.refusal(&asg.Group); refusal.Exists() {
+	// A plan is how the owner decides whether to enrol a group.
+	refusal := p.refusal(&asg.Group)
+	if refusal.Exists() && (refusal.Code != rotation.NotEnrolled || request.Action != api.Plan) {
 		return nil, refusal, nil
 	}
 	chosen, err := once(p.policies, asg.Tags[fleet.PolicyTag], func() (policy.Policy, error) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
 	"github.com/aws/smithy-go"
 
 	"github.com/noderoll/noderoll/internal/policy"
@@ -66,6 +67,13 @@ func (c Caller) Call(ctx context.Context, hook policy.Hook, event Event) Answer 
 		answer.Message = "…" + string(text[len(text)-longestMessage:])
 	}
 	return answer
+}
+
+// Try asks Lambda whether the function exists and may be called, and does not run it.
+func (c Caller) Try(ctx context.Context, function string) error {
+	_, err := c.Lambda.Invoke(ctx,
+		&lambda.InvokeInput{FunctionName: &function, InvocationType: types.InvocationTypeDryRun})
+	return err
 }
 
 func (c Caller) invoke(ctx context.Context, function string, event Event) Answer {

@@ -35,5 +35,5 @@ func Handler[In, Out any](handle func(*handlers.Handlers, context.Context, In) (
 		log.Error("cannot start", "error", err)
 		os.Exit(1)
 	}
-	lambda.Start(func(ctx context.Context, in In) (Out, error) { return handle(s, ctx, in) })
+	lambda.Start(wiring.FunctionOf(s, func(ctx context.Context, in In) (Out, error) { return handle(s, ctx, in) }))
 }

@@ -117,6 +117,10 @@ func (w *World) deliver(ctx context.Context) {
 	delivery.Answer, delivery.Err = w.Invoke(ctx, delivery.function, delivery.Payload)
 	w.Deliveries = append(w.Deliveries, delivery)
 	switch {
+	case waking(delivery.Err):
+		// Lambda keeps an event that it could not hand to the function, for up to six hours.
+		w.stir()
+		w.post(delivery, time.Minute)
 	case delivery.Err != nil:
 		if w.stir(); delivery.retries < asyncRetries {
 			delivery.retries++

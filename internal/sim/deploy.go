@@ -50,6 +50,7 @@ type function struct {
 	accessKeyID string
 	// warm is its process, or nil before a cold start.
 	warm wiring.Function
+	activity
 }
 
 type stateMachine struct {
@@ -59,6 +60,9 @@ type stateMachine struct {
 
 func (w *World) deploy() (err error) {
 	parameters := stackParameters(w.scenario.Automation)
+	if w.scenario.Functions.InVPC() {
+		parameters["SubnetIds"], parameters["SecurityGroupIds"] = "subnet-1,subnet-2", "sg-1"
+	}
 	if w.scenario.Access == scenario.Kubeconfig {
 		parameters["KubeconfigSecretArn"] = w.Account.PutSecret("kubeconfig", kubeconfig)
 	} else {
@@ -72,7 +76,10 @@ func (w *World) deploy() (err error) {
 		w.Account.CreateTable(table.Name, table.PartitionKey, table.SortKey)
 	}
 	for _, f := range w.stack.template.Functions {
-		w.stack.functions = append(w.stack.functions, &function{Function: f, name: path.Base(f.CodeURI), accessKeyID: strings.ToUpper(f.LogicalID)})
+		w.stack.functions = append(w.stack.functions, &function{
+			Function: f, name: path.Base(f.CodeURI), accessKeyID: strings.ToUpper(f.LogicalID),
+			activity: activity{called: Epoch.Add(-w.scenario.Functions.Idle.Duration)},
+		})
 	}
 	w.Account.Executions, w.Account.Functions = stepFunctions{w}, hookFunctions{w}
 	w.state = newState(w.Account)

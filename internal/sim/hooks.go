@@ -4,10 +4,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+
+	lambdatypes "github.com/aws/aws-sdk-go-v2/service/lambda/types"
 
 	"github.com/noderoll/noderoll/internal/hook"
 	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/sim/account"
 	"github.com/noderoll/noderoll/internal/sim/scenario"
 )
 
@@ -20,10 +24,20 @@ type HookCall struct {
 	hook.Answer
 }
 
-// hookFunctions stands in for every function that a handler invokes. No script is ever run.
+// hookFunctions answers the handlers' calls to Lambda. It stands in for every hook, and no script is ever run.
 type hookFunctions struct{ *World }
 
-func (w hookFunctions) Invoke(arn string, payload []byte, _ bool) ([]byte, error) {
+func (w hookFunctions) Invoke(arn string, payload []byte, kind lambdatypes.InvocationType) ([]byte, error) {
+	_, name, _ := strings.Cut(arn, ":function:")
+	own := w.stack.function(func(f *function) bool { return f.ARN == arn && f.name != "run-script" })
+	switch {
+	case slices.Contains(w.scenario.Functions.Missing, name):
+		return nil, account.ErrNoFunction
+	case kind == lambdatypes.InvocationTypeDryRun:
+		return nil, nil
+	case own != nil:
+		return w.invokeWithin(own.name, payload)
+	}
 	call := HookCall{At: w.Now(), Function: arn}
 	if err := json.Unmarshal(payload, &call.Event); err != nil {
 		return nil, fmt.Errorf("read the hook's event: %w", err)

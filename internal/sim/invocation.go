@@ -39,9 +39,15 @@ type invocation struct {
 // Invoke calls a function, such as trigger or check-ready, as Lambda would.
 func (w *World) Invoke(ctx context.Context, name string, payload []byte) (output []byte, err error) {
 	err = w.run(ctx, name, groupsIn(name, payload), func(ctx context.Context, f *function) (err error) {
+		if err := w.thaw(f); err != nil {
+			return err
+		}
+		defer w.freeze(f)
 		if f.warm == nil {
 			w.spend(coldStart)
-			if f.warm, err = w.options.Handler(f.name, w.host(f)); err != nil {
+			host := w.host(f)
+			host.Now = w.clockOf(f)
+			if f.warm, err = w.options.Handler(f.name, host); err != nil {
 				return err
 			}
 		}
@@ -50,6 +56,14 @@ func (w *World) Invoke(ctx context.Context, name string, payload []byte) (output
 	})
 	// The handler reuses its buffer.
 	return slices.Clone(output), err
+}
+
+// invokeWithin is Invoke for a function that the running one calls and waits for.
+func (w *World) invokeWithin(name string, payload []byte) ([]byte, error) {
+	caller := w.running
+	output, err := w.Invoke(context.Background(), name, payload)
+	w.running, caller.reached = caller, w.Now()
+	return output, asRefusal(err)
 }
 
 // As runs do in place of a function's handler, with its credentials and environment, on behalf of a group.

@@ -93,6 +93,11 @@ func (w *World) trigger(ctx context.Context, request api.Request, response *api.
 	}
 	sent := w.Now()
 	answer, err := w.Invoke(ctx, "trigger", payload)
+	// The CLI waits for a function that is becoming active.
+	for waking(err) {
+		w.clock.Advance(15 * time.Second)
+		answer, err = w.Invoke(ctx, "trigger", payload)
+	}
 	for range repeats {
 		if _, died := errors.AsType[*interpreter.Error](err); died {
 			answer, err = w.Invoke(ctx, "trigger", payload)

@@ -34,11 +34,13 @@ func outageLines(f api.Forecast, width int) []string {
 
 func planLines(f api.Forecast, width int) []string {
 	group := bold.Render(Text(f.Group)) + "  "
+	obstacles := append(findings(warn.Render("Will wait to start"), f.Holds, len(f.Holds), width),
+		findings(bad.Render("Will block"), f.Blockers, len(f.Blockers), width)...)
 	switch {
 	case f.Refusal != "":
 		return wrap(width, "", group+bad.Render("cannot be rotated: ")+Text(f.Refusal))
 	case len(f.Nodes) == 0:
-		return wrap(width, "", group+good.Render("up to date")+" with "+Text(f.Target.String()))
+		return append(wrap(width, "", group+good.Render("up to date")+" with "+Text(f.Target.String())), obstacles...)
 	}
 	lines := []string{group + fmt.Sprintf("%d of %s outdated", len(f.Nodes), words.Count(f.Instances, "node"))}
 	field := func(label string, values ...string) {
@@ -56,8 +58,7 @@ func planLines(f api.Forecast, width int) []string {
 		fmt.Sprintf("about $%.3f at list prices, plus %.1f extra instance-hours", f.CostUSD, f.ExtraInstanceHours))
 
 	const mostDisruptions = 5
-	lines = append(lines, findings(warn.Render("Will wait to start"), f.Holds, len(f.Holds), width)...)
-	lines = append(lines, findings(bad.Render("Will block"), f.Blockers, len(f.Blockers), width)...)
+	lines = append(lines, obstacles...)
 	lines = append(lines, outageLines(f, width)...)
 	others := lists.Where(f.Disruptions, func(d api.Finding) bool { return d.Code != forecast.SingleReplica })
 	lines = append(lines, findings(warn.Render("Will be disrupted"), others, mostDisruptions, width)...)

@@ -18,10 +18,10 @@ type Function interface {
 // Bind is the handler of that name, or nil.
 func Bind(name string, s *handlers.Handlers) Function {
 	if name == statemachine.Trigger {
-		return withJSON(s.Receive)
+		return FunctionOf(s, s.Receive)
 	}
 	if name == statemachine.Evacuate {
-		return withJSON(s.Evacuate)
+		return FunctionOf(s, s.Evacuate)
 	}
 	step, ok := map[string]func(context.Context, statemachine.Pass) (statemachine.Pass, error){
 		statemachine.Discover: s.Discover, statemachine.SelectBatch: s.SelectBatch, statemachine.Standby: s.Standby,
@@ -31,11 +31,12 @@ func Bind(name string, s *handlers.Handlers) Function {
 	if !ok {
 		return nil
 	}
-	return withJSON(step)
+	return FunctionOf(s, step)
 }
 
-func withJSON[In, Out any](handle func(context.Context, In) (Out, error)) Function {
-	return jsonFunction[In, Out](handle)
+// FunctionOf is one of the handlers as a function, which also answers doctor's probes.
+func FunctionOf[In, Out any](s *handlers.Handlers, handle func(context.Context, In) (Out, error)) Function {
+	return probed{jsonFunction[In, Out](handle), s}
 }
 
 type jsonFunction[In, Out any] func(context.Context, In) (Out, error)

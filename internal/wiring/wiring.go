@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"os"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -23,12 +22,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/noderoll/noderoll/internal/cloud"
-	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/handlers"
 	"github.com/noderoll/noderoll/internal/hook"
-	"github.com/noderoll/noderoll/internal/kube"
 	"github.com/noderoll/noderoll/internal/parallel"
-	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/store"
 	"github.com/noderoll/noderoll/statemachine"
@@ -42,9 +38,24 @@ type Host struct {
 	Each   parallel.Each
 	// TuneCluster, if set, may change how the cluster is reached.
 	TuneCluster func(*rest.Config)
-	// HookClient, if set, carries the calls of hooks, which can take minutes.
+	// HookClient, if set, carries the calls of hooks and of other functions, which can take minutes.
 	HookClient aws.HTTPClient
 	Log        *slog.Logger
+}
+
+// onWallClock drops the monotonic reading from the host's times. That clock may stand still while a function is
+// frozen or a laptop sleeps, and tokens, leases and deadlines run out meanwhile.
+func (h Host) onWallClock() Host {
+	now := h.Now
+	h.Now = func() time.Time { return now().Round(0) }
+	return h
+}
+
+// lambda is a client whose calls can take minutes.
+func (h Host) lambda() *lambdaapi.Client {
+	settings := h.AWS
+	settings.HTTPClient = cmp.Or(h.HookClient, settings.HTTPClient)
+	return lambdaapi.NewFromConfig(settings)
 }
 
 // Handler builds the named function of a stack from its environment. It makes no call.
@@ -67,6 +78,7 @@ func ForStack(host Host) (*handlers.Handlers, error) {
 			return nil, fmt.Errorf("the environment variable %s is not set", variable)
 		}
 	}
+	host = host.onWallClock()
 	stack := host.Getenv("NODEROLL_STACK")
 	s := common(host)
 	s.Runner, s.ClusterName, s.FencingDelay = "stack "+stack, host.Getenv("NODEROLL_CLUSTER"), handlers.Timeout
@@ -111,6 +123,7 @@ func automate(s *handlers.Handlers, host Host) error {
 func Local(host Host, cluster *rest.Config, state *store.Store, executions handlers.Executions) *handlers.Handlers {
 	// Even without a host name, the runner's name differs from every stack's.
 	machine, _ := os.Hostname()
+	host = host.onWallClock()
 	s := common(host)
 	s.Runner, s.Store, s.Executions = "a local run on "+machine, state, executions
 	if cluster != nil {
@@ -121,51 +134,13 @@ func Local(host Host, cluster *rest.Config, state *store.Store, executions handl
 }
 
 func common(host Host) *handlers.Handlers {
-	hooks := host.AWS
-	hooks.HTTPClient = cmp.Or(host.HookClient, hooks.HTTPClient)
 	parameters := ssm.NewFromConfig(host.AWS)
 	parameter := func(ctx context.Context, name string) (string, error) { return cloud.Parameter(ctx, parameters, name) }
 	return &handlers.Handlers{
 		Automation: handlers.Automation{Parameter: parameter},
 		Cloud:      cloud.New(host.AWS, host.Each),
-		Hooks:      hook.Caller{Lambda: lambdaapi.NewFromConfig(hooks)},
-		Policy: func(ctx context.Context, name string) (policy.Policy, error) {
-			text, err := parameter(ctx, fleet.PolicyPath+name)
-			if err != nil {
-				return policy.Policy{}, err
-			}
-			return policy.Parse(fleet.PolicyPath+name, []byte(text))
-		},
-		Now: host.Now, Each: host.Each, Log: host.Log,
-	}
-}
-
-// connectionLife is how long a connection's settings are trusted: less than the 15 minutes of an EKS token, by more
-// than a handler can run.
-const connectionLife = 9 * time.Minute
-
-func connector(
-	host Host, configure func(context.Context) (*rest.Config, error),
-) func(context.Context) (*kube.Client, error) {
-	var client *kube.Client
-	var made time.Time
-	var mu sync.Mutex
-	return func(ctx context.Context) (*kube.Client, error) {
-		mu.Lock()
-		defer mu.Unlock()
-		now := host.Now()
-		if client != nil && now.Sub(made) < connectionLife {
-			return client, nil
-		}
-		settings, err := configure(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if host.TuneCluster != nil {
-			host.TuneCluster(settings)
-		}
-		made = now
-		client, err = kube.New(settings, host.Each)
-		return client, err
+		Hooks:      hook.Caller{Lambda: host.lambda()},
+		Policy:     cloud.Policies{Client: parameters}.Get,
+		Now:        host.Now, Each: host.Each, Log: host.Log,
 	}
 }

@@ -17,9 +17,9 @@ import (
 )
 
 // Functions runs Lambda functions. An *Error goes to the caller as it is; any other error is a failure of
-// the function itself. A function may call the account while it runs.
+// the function itself. A function may call the account while it runs. A dry run must not run it.
 type Functions interface {
-	Invoke(functionARN string, payload []byte, async bool) ([]byte, error)
+	Invoke(functionARN string, payload []byte, kind lambdatypes.InvocationType) ([]byte, error)
 }
 
 // Executions runs state machines. Errors are ErrExecutionExists, ErrNoExecution, ErrNoStateMachine or an *Error.
@@ -54,12 +54,14 @@ func (a *Account) invoke(in *lambda.InvokeInput) (*lambda.InvokeOutput, error) {
 	if a.Functions == nil {
 		return nil, ErrNoFunction
 	}
-	async := in.InvocationType == lambdatypes.InvocationTypeEvent
-	payload, err := a.Functions.Invoke(a.functionARN(in.FunctionName), in.Payload, async)
+	payload, err := a.Functions.Invoke(a.functionARN(in.FunctionName), in.Payload, in.InvocationType)
 	if _, refused := errors.AsType[*Error](err); refused {
 		return nil, err
 	}
-	if async {
+	if in.InvocationType == lambdatypes.InvocationTypeDryRun {
+		return &lambda.InvokeOutput{StatusCode: http.StatusNoContent}, nil
+	}
+	if in.InvocationType == lambdatypes.InvocationTypeEvent {
 		return &lambda.InvokeOutput{StatusCode: http.StatusAccepted}, nil
 	}
 	out := &lambda.InvokeOutput{StatusCode: http.StatusOK, Payload: payload}

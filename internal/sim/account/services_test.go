@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	ebtypes "github.com/aws/aws-sdk-go-v2/service/eventbridge/types"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
+	lambdatypes "github.com/aws/aws-sdk-go-v2/service/lambda/types"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 	"github.com/aws/aws-sdk-go-v2/service/sfn"
 	sfntypes "github.com/aws/aws-sdk-go-v2/service/sfn/types"
@@ -96,15 +97,15 @@ func TestRecordsEventsAndMessages(t *testing.T) {
 	equal(t, w.Messages(), []account.Message{{TopicARN: topic, Subject: "Done", Body: "a & b"}})
 }
 
-type function func(arn string, payload []byte, async bool) ([]byte, error)
+type function func(arn string, payload []byte, kind lambdatypes.InvocationType) ([]byte, error)
 
-func (f function) Invoke(arn string, payload []byte, async bool) ([]byte, error) {
-	return f(arn, payload, async)
+func (f function) Invoke(arn string, payload []byte, kind lambdatypes.InvocationType) ([]byte, error) {
+	return f(arn, payload, kind)
 }
 
 func TestInvokeTellsAFailedFunctionFromARefusal(t *testing.T) {
 	w := newWorld(t)
-	w.Functions = function(func(arn string, payload []byte, _ bool) ([]byte, error) {
+	w.Functions = function(func(arn string, payload []byte, _ lambdatypes.InvocationType) ([]byte, error) {
 		switch arn {
 		case w.ARN("lambda", "function:echo"):
 			return payload, nil

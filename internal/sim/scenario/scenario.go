@@ -37,9 +37,10 @@ type Scenario struct {
 	// Automation is nil unless the stack is to run by itself.
 	Automation *Automation `json:"automation"`
 	// Access is how the functions reach the cluster.
-	Access  Access      `json:"access"`
-	Hooks   HookAnswers `json:"hooks"`
-	Account Account     `json:"account"`
+	Access    Access      `json:"access"`
+	Hooks     HookAnswers `json:"hooks"`
+	Account   Account     `json:"account"`
+	Functions Functions   `json:"functions"`
 	// Alarms are the CloudWatch alarms that exist. None is firing at first.
 	Alarms     []string    `json:"alarms"`
 	Autoscaler *Autoscaler `json:"autoscaler"`

@@ -85,6 +85,9 @@ func (t *template) call(function string, argument any) (any, error) {
 	case "Fn::Equals":
 		err := t.pair(function, argument, &first, &second)
 		return first == second, err
+	case "Fn::Contains":
+		err := t.pair(function, argument, &list, &first)
+		return slices.Contains(list, first), err
 	case "Fn::Split":
 		err := t.pair(function, argument, &first, &second)
 		return strings.Split(string(second), string(first)), err

@@ -40,6 +40,7 @@ var namings = map[string]naming{
 
 type template struct {
 	Parameters map[string]parameter
+	Rules      map[string]parameterRule
 	Conditions map[string]any
 	Globals    map[string]any
 	Resources  map[string]resource
@@ -54,6 +55,15 @@ type parameter struct {
 	Default        *scalar
 	AllowedValues  []scalar
 	AllowedPattern string
+}
+
+// parameterRule is one of the Rules that CloudFormation checks before it touches any resource.
+type parameterRule struct {
+	RuleCondition any
+	Assertions    []struct {
+		Assert            any
+		AssertDescription string
+	}
 }
 
 type resource struct {
@@ -79,6 +89,9 @@ func parseTemplate(source []byte, options Options) (*template, error) {
 		return nil, errors.New("it has no Resources")
 	}
 	if err := t.bindParameters(); err != nil {
+		return nil, err
+	}
+	if err := t.checkRules(); err != nil {
 		return nil, err
 	}
 	for _, id := range sortedKeys(t.Resources) {
@@ -116,6 +129,22 @@ func (t *template) bindParameters() error {
 		var err error
 		if t.values[name], err = p.bind(value); err != nil {
 			return fmt.Errorf("parameter %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func (t *template) checkRules() error {
+	for _, name := range sortedKeys(t.Rules) {
+		rule, applies := t.Rules[name], true
+		if err := t.resolveInto(rule.RuleCondition, &applies); err != nil {
+			return fmt.Errorf("rule %s: %w", name, err)
+		}
+		for _, assertion := range rule.Assertions {
+			var holds bool
+			if err := t.resolveInto(assertion.Assert, &holds); err != nil || applies && !holds {
+				return fmt.Errorf("rule %s: %w", name, cmp.Or(err, errors.New(assertion.AssertDescription)))
+			}
 		}
 	}
 	return nil
