@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/noderoll/noderoll/internal/groupspec"
 	"github.com/noderoll/noderoll/internal/strictyaml"
 )
 
@@ -25,7 +26,8 @@ func badInput(format string, args ...any) error { return inputError{fmt.Errorf(f
 func exitStatus(err error) int {
 	_, inRequest := errors.AsType[inputError](err)
 	_, inFile := errors.AsType[*strictyaml.Error](err)
-	if inRequest || inFile {
+	_, inGroup := errors.AsType[groupspec.RefusalError](err)
+	if inRequest || inFile || inGroup {
 		return exitBadInput
 	}
 	return exitFailed

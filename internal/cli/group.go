@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/spf13/cobra"
 
 	"github.com/noderoll/noderoll/internal/groupspec"
+	"github.com/noderoll/noderoll/internal/view"
 )
 
 var groupTargets = map[string]func(groupspec.Group) ([]byte, error){
@@ -52,8 +54,16 @@ func groupApplyCommand() *cobra.Command {
 			return err
 		}
 		if render == nil {
-			return flags.change(cmd, func(ctx context.Context, client *autoscaling.Client) (groupspec.Plan, error) {
-				return groupspec.PlanGroup(ctx, client, group)
+			return flags.change(cmd, func(ctx context.Context, settings aws.Config) (groupspec.Plan, error) {
+				plan, err := groupspec.PlanGroup(ctx, autoscaling.NewFromConfig(settings), group)
+				if err != nil || !group.Enroll {
+					return plan, err
+				}
+				// A file may be applied before its policy is stored.
+				if _, err := readPolicy(ctx, policiesIn(settings), plan.Policy); err != nil {
+					plan.Warnings = append(plan.Warnings, "the group is rotated only with a valid policy: "+view.Text(err.Error()))
+				}
+				return plan, nil
 			})
 		}
 		text, err := render(group)
@@ -81,14 +91,13 @@ func addChangeFlags(cmd *cobra.Command) changeFlags {
 }
 
 func (f changeFlags) change(
-	cmd *cobra.Command, makePlan func(context.Context, *autoscaling.Client) (groupspec.Plan, error),
+	cmd *cobra.Command, makePlan func(context.Context, aws.Config) (groupspec.Plan, error),
 ) error {
 	settings, err := loadAWS(cmd.Context())
 	if err != nil {
 		return err
 	}
-	client := autoscaling.NewFromConfig(settings)
-	plan, err := makePlan(cmd.Context(), client)
+	plan, err := makePlan(cmd.Context(), settings)
 	if err != nil {
 		return err
 	}
@@ -103,7 +112,7 @@ func (f changeFlags) change(
 		if err := confirm(cmd, *f.yes, fmt.Sprintf("Apply this in %s?", settings.Region)); err != nil {
 			return err
 		}
-		if err := plan.Apply(cmd.Context(), client); err != nil {
+		if err := plan.Apply(cmd.Context(), autoscaling.NewFromConfig(settings)); err != nil {
 			return err
 		}
 		fmt.Fprintln(forPeople, "Applied.")

@@ -53,13 +53,15 @@ func TestGroupApplyAndEnrollChangeOnlyWhenToldAndOnlyOnce(t *testing.T) {
 		text   string
 		writes int32
 	}{
-		{"enroll workers --yes", 1, `there is no group named "workers"`, 0},
+		{"enroll workers --yes", 2, `there is no group named "workers"`, 0},
 		{"group apply -f - --dry-run --yes", 0, `Create group "workers"`, 0},
 		{"group apply -f -", 2, "add --yes", 0},
 		{"group apply -f - --yes", 0, "Applied.", 1},
 		{"group apply -f -", 0, "nothing to change", 0},
 		{"enroll workers --policy-name= --yes", 2, "--policy-name is empty", 0},
 		{"enroll workers --dry-run", 0, `+ tag "noderoll.io/policy": "default"`, 0},
+		{"enroll workers --policy-name fast --yes", 2, "noderoll policy put fast -f FILE", 0},
+		{"policy put fast -f ../../examples/policies/fast.yaml", 0, "Stored", 1},
 		{"enroll workers --policy-name fast --yes", 0, `+ tag "noderoll.io/policy": "fast"`, 2},
 		{"enroll workers", 0, "nothing to change", 0},
 	} {

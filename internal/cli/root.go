@@ -72,6 +72,7 @@ func rootCommand() *cobra.Command {
 		historyCommand(),
 		enrollCommand(),
 		groupCommand(),
+		policyCommand(),
 		importCommand(),
 		rbacCommand(),
 		doctorCommand(),

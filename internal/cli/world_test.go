@@ -47,8 +47,9 @@ func serve(t *testing.T, a *account.Account, after func(*http.Request)) {
 
 // world is an account with a stack's table, and a trigger function that the test plays.
 type world struct {
-	t     *testing.T
-	store *store.Store
+	t       *testing.T
+	account *account.Account
+	store   *store.Store
 	// trigger answers each request, and requests keeps them.
 	trigger  func(api.Request) (api.Response, error)
 	requests []api.Request
@@ -60,7 +61,7 @@ func newWorld(t *testing.T) *world {
 	a := account.New(account.Options{Clock: clock.New(time.Now())})
 	a.CreateTable("noderoll-state", "pk", "sk")
 	client := dynamodb.NewFromConfig(a.Config(account.Outsider))
-	w := &world{t: t, store: store.New(store.NewDynamo(client, "noderoll-state")), afterLook: func() {}}
+	w := &world{t: t, account: a, store: store.New(store.NewDynamo(client, "noderoll-state")), afterLook: func() {}}
 	a.Functions = w
 	serve(t, a, func(r *http.Request) {
 		if strings.HasSuffix(r.Header.Get("X-Amz-Target"), ".GetItem") {

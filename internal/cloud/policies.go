@@ -54,13 +54,14 @@ func (p Policies) List(ctx context.Context) ([]StoredPolicy, error) {
 	return p.describe(ctx, "Path", "Recursive", strings.TrimSuffix(fleet.PolicyPath, "/"))
 }
 
-// Find describes one policy.
-func (p Policies) Find(ctx context.Context, name string) (StoredPolicy, error) {
+// Find describes one policy and reads its text, which is empty if there is none.
+func (p Policies) Find(ctx context.Context, name string) (StoredPolicy, string, error) {
 	found, err := p.describe(ctx, "Name", "Equals", fleet.PolicyPath+name)
 	if len(found) == 0 {
-		return StoredPolicy{Name: name}, err
+		return StoredPolicy{Name: name}, "", err
 	}
-	return found[0], err
+	text, err := p.Text(ctx, name)
+	return found[0], text, err
 }
 
 func (p Policies) describe(ctx context.Context, key, option, value string) ([]StoredPolicy, error) {

@@ -302,9 +302,9 @@ func TestAMixedInstancesPolicyIsKeptWithAWarning(t *testing.T) {
 
 func TestGroupsWithAnotherOwnerAreRefused(t *testing.T) {
 	for want, change := range map[string]func(*account.GroupSpec){
-		`is being rotated (noderoll.io/rotation is "r-1")`: func(s *account.GroupSpec) { s.Tags["noderoll.io/rotation"] = "r-1" },
+		`is being rotated (noderoll.io/rotation is "r-1")`: func(s *account.GroupSpec) { s.Tags["noderoll.io/rotation"], s.Tags[policyTag] = "r-1", "fast" },
 		"EKS managed node group":                           func(s *account.GroupSpec) { s.Tags["eks:nodegroup-name"] = "x" },
-		`is operated by "eks.amazonaws.com"`:               func(s *account.GroupSpec) { s.Operator = "eks.amazonaws.com" },
+		"eks.amazonaws.com":                                func(s *account.GroupSpec) { s.Operator = "eks.amazonaws.com" },
 	} {
 		w := newWorld(t)
 		w.existing(change)
@@ -386,11 +386,22 @@ func TestEnrollNeedsAGroupOfAClusterAndAValidName(t *testing.T) {
 	wantBadInput(t, err, `--policy-name: "a b" is not valid`)
 }
 
-func TestEnrollingAGroupThatCannotBeRotatedWarns(t *testing.T) {
+func TestAGroupThatCannotBeRotatedIsNotEnrolled(t *testing.T) {
 	w := newWorld(t)
-	w.existing(func(s *account.GroupSpec) { s.WarmPool = &types.WarmPoolConfiguration{MinSize: aws.Int32(1)} })
-	plan, err := groupspec.PlanEnrollment(t.Context(), w.client, "workers", "")
-	w.must(err)
-	wantText(t, plan, "Warning: noderoll will refuse to rotate this group", "warm pool")
+	w.existing(nil)
+	w.must(w.account.Suspend("workers", "Launch"))
+	_, err := groupspec.PlanEnrollment(t.Context(), w.client, "workers", "")
+	wantText(t, err, `the stack would refuse to rotate group "workers": its Launch process is suspended`)
+}
+
+func TestAPolicyTagCanBePutBackDuringARotation(t *testing.T) {
+	w := newWorld(t)
+	w.existing(func(s *account.GroupSpec) { s.Tags["noderoll.io/rotation"] = "r-1" })
+	w.must(w.account.Suspend("workers", "Launch"))
+	w.converge(func() (groupspec.Plan, error) { return groupspec.PlanEnrollment(t.Context(), w.client, "workers", "") })
+	w.wantTags(map[string]string{clusterTag: "owned", policyTag: "default", "noderoll.io/rotation": "r-1"})
+}
+
+func TestDeclaringAGroupThatCannotBeRotatedWarns(t *testing.T) {
 	wantText(t, newWorld(t).apply("tags: {k8s.io/role/master: 1}"), "will refuse to rotate this group", "control-plane")
 }

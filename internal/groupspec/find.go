@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
+	"github.com/noderoll/noderoll/internal/cloud"
 	"github.com/noderoll/noderoll/internal/fleet"
 )
 
@@ -28,13 +29,12 @@ func (f found) hasTag(key string) bool {
 	return ok
 }
 
-// summary is the group's tags and whether it has a warm pool.
+// summary is the group as the stack would read it.
 func (f found) summary() fleet.Group {
-	group := fleet.Group{Tags: map[string]string{}, WarmPool: f.group != nil && f.group.WarmPoolConfiguration != nil}
-	for key := range f.tags {
-		group.Tags[key] = f.tag(key)
+	if f.group == nil {
+		return fleet.Group{Tags: map[string]string{}}
 	}
-	return group
+	return cloud.GroupOf(f.group)
 }
 
 func find(ctx context.Context, client *autoscaling.Client, name string) (found, error) {

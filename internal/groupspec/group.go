@@ -177,10 +177,11 @@ func (g Group) validatePolicy() error {
 	if !g.Enroll && g.Policy != "" {
 		return strictyaml.Invalid("policy", "has no effect with enroll: false; remove one of the two")
 	}
-	return validatePolicyName("policy", cmp.Or(g.Policy, defaultPolicy))
+	return ValidatePolicyName("policy", cmp.Or(g.Policy, defaultPolicy))
 }
 
-func validatePolicyName(field, name string) error {
+// ValidatePolicyName checks a name that a tag is to hold. Its error is a *strictyaml.Error about the field.
+func ValidatePolicyName(field, name string) error {
 	if len(name) > maxTagValue {
 		return strictyaml.Invalid(field, "is too long for a tag; write at most %d characters", maxTagValue)
 	}

@@ -23,7 +23,12 @@ type Plan struct {
 	// Warnings describe side effects, and differences that applying leaves as they are.
 	Warnings []string `json:"warnings,omitempty"`
 
+	// Policy is the name of the one that the group is to be enrolled with, if it is.
+	Policy string `json:"-"`
+
 	calls calls
+	// duringRotation lets the plan change a group that is claimed.
+	duringRotation bool
 	// compare makes the plan from the account's state, so that Apply can make it again.
 	compare func(*Plan, found) error
 }
@@ -36,6 +41,11 @@ type Change struct {
 	To    string `json:"to,omitempty"`
 }
 
+// RefusalError says why a group is not enrolled. Nothing has been changed.
+type RefusalError struct{ error }
+
+func refuse(format string, args ...any) error { return RefusalError{fmt.Errorf(format, args...)} }
+
 // PlanGroup compares a group with its file. It changes nothing.
 func PlanGroup(ctx context.Context, client *autoscaling.Client, g Group) (Plan, error) {
 	return makePlan(ctx, client, g.Name, func(p *Plan, have found) error {
@@ -47,6 +57,7 @@ func PlanGroup(ctx context.Context, client *autoscaling.Client, g Group) (Plan, 
 		p.compareTags(g, have)
 		p.compareHook(g.Enroll, have)
 		if g.Enroll {
+			p.Policy = cmp.Or(g.Policy, defaultPolicy)
 			p.warnIfNeverRotated(have, g.Tags)
 		}
 		if have.group == nil {
@@ -59,22 +70,28 @@ func PlanGroup(ctx context.Context, client *autoscaling.Client, g Group) (Plan, 
 // PlanEnrollment compares only noderoll's tag and lifecycle hook, on a group that must exist. It changes nothing.
 // An empty policyName keeps the name that the group has, or else means default.
 func PlanEnrollment(ctx context.Context, client *autoscaling.Client, group, policyName string) (Plan, error) {
-	err := cmp.Or(validateName("GROUP", group), validatePolicyName("--policy-name", cmp.Or(policyName, defaultPolicy)))
+	err := cmp.Or(validateName("GROUP", group), ValidatePolicyName("--policy-name", cmp.Or(policyName, defaultPolicy)))
 	if err != nil {
 		return Plan{}, err
 	}
 	return makePlan(ctx, client, group, func(p *Plan, have found) error {
-		switch {
+		group := have.summary()
+		switch refusal := rotation.Refusal(&group); {
 		case have.group == nil:
-			return fmt.Errorf("there is no group named %q, or it is being deleted; check its case, the region and the account",
-				group)
-		case len(have.summary().Clusters()) == 0:
-			return fmt.Errorf("group %q has no %s<name> tag, so no stack would find it; add that tag first",
-				group, fleet.ClusterTagPrefix)
+			return refuse("there is no group named %q, or it is being deleted; check its case, the region and the account",
+				p.Group)
+		case len(group.Clusters()) == 0:
+			return refuse("group %q has no %s<name> tag, so no stack would find it; add that tag first",
+				p.Group, fleet.ClusterTagPrefix)
+		// A rotation suspends processes itself.
+		case refusal.Exists() && !have.hasTag(fleet.ClaimTag):
+			return refuse("the stack would refuse to rotate group %q: %s", p.Group, refusal.Message)
 		}
-		p.compareTag(fleet.PolicyTag, cmp.Or(policyName, have.tag(fleet.PolicyTag), defaultPolicy), have)
+		p.Policy = cmp.Or(policyName, have.tag(fleet.PolicyTag), defaultPolicy)
+		p.compareTag(fleet.PolicyTag, p.Policy, have)
 		p.compareHook(true, have)
-		p.warnIfNeverRotated(have, nil)
+		// Without its policy tag a rotation may neither go on nor undo anything, so that tag can be put back at any time.
+		p.duringRotation = !have.hasTag(fleet.PolicyTag)
 		return nil
 	})
 }
@@ -112,7 +129,7 @@ func (p *Plan) refusal(have found) error {
 		}
 	}
 	switch {
-	case have.hasTag(fleet.ClaimTag):
+	case have.hasTag(fleet.ClaimTag) && !p.duringRotation:
 		return fmt.Errorf("group %q is being rotated (%s is %q); wait for that rotation to end, or abort it",
 			p.Group, fleet.ClaimTag, have.tag(fleet.ClaimTag))
 	case have.group.Operator != nil && aws.ToString(have.group.Operator.Principal) != "":
@@ -127,7 +144,7 @@ func (p *Plan) refusal(have found) error {
 	return nil
 }
 
-// warnIfNeverRotated warns whoever enrols a group that its tags or its warm pool rule a rotation out.
+// warnIfNeverRotated warns whoever declares a group that something rules a rotation out.
 func (p *Plan) warnIfNeverRotated(have found, newTags map[string]string) {
 	group := have.summary()
 	maps.Copy(group.Tags, newTags)

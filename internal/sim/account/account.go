@@ -51,17 +51,18 @@ type Account struct {
 	random     *rand.Rand
 	caller     string // access key of the call being served
 
-	groups         catalog[*group]
-	instances      catalog[*instance]
-	templates      catalog[*template]
-	configurations catalog[astypes.LaunchConfiguration]
-	images         catalog[ec2types.Image]
-	balancers      catalog[*balancer]
-	alarms         catalog[cwtypes.MetricAlarm]
-	parameters     map[string][]ssmtypes.Parameter
-	secrets        map[string]string
-	clusters       map[string]Cluster
-	tables         map[string]*table
+	groups           catalog[*group]
+	instances        catalog[*instance]
+	templates        catalog[*template]
+	configurations   catalog[astypes.LaunchConfiguration]
+	images           catalog[ec2types.Image]
+	balancers        catalog[*balancer]
+	alarms           catalog[cwtypes.MetricAlarm]
+	parameters       map[string][]ssmtypes.Parameter
+	parameterStorage map[string]parameterStorage
+	secrets          map[string]string
+	clusters         map[string]Cluster
+	tables           map[string]*table
 
 	units       Units
 	largestItem int
@@ -146,14 +147,15 @@ func New(options Options) *Account {
 			HealthCheck: time.Minute,
 			LaunchRetry: time.Minute,
 		},
-		id:         cmp.Or(options.ID, "123456789012"),
-		region:     cmp.Or(options.Region, "us-east-1"),
-		clock:      options.Clock,
-		random:     rand.New(rand.NewPCG(options.Seed, 0)),
-		parameters: map[string][]ssmtypes.Parameter{},
-		secrets:    map[string]string{},
-		clusters:   map[string]Cluster{},
-		tables:     map[string]*table{},
+		id:               cmp.Or(options.ID, "123456789012"),
+		region:           cmp.Or(options.Region, "us-east-1"),
+		clock:            options.Clock,
+		random:           rand.New(rand.NewPCG(options.Seed, 0)),
+		parameters:       map[string][]ssmtypes.Parameter{},
+		parameterStorage: map[string]parameterStorage{},
+		secrets:          map[string]string{},
+		clusters:         map[string]Cluster{},
+		tables:           map[string]*table{},
 	}
 }
 

@@ -1,6 +1,9 @@
 package account
 
 import (
+	"maps"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -56,6 +59,62 @@ func (a *Account) parameter(reference string) (ssmtypes.Parameter, error) {
 func (a *Account) getParameter(in *ssm.GetParameterInput) (*ssm.GetParameterOutput, error) {
 	parameter, err := a.parameter(aws.ToString(in.Name))
 	return &ssm.GetParameterOutput{Parameter: &parameter}, err
+}
+
+// parameterStorage is how a parameter that was put through the API is kept.
+type parameterStorage struct {
+	advanced bool
+	key      *string
+}
+
+var nestedParameter = regexp.MustCompile(`\{\{.*\}\}`)
+
+func (a *Account) putParameter(in *ssm.PutParameterInput) (*ssm.PutParameterOutput, error) {
+	name, value := aws.ToString(in.Name), aws.ToString(in.Value)
+	advanced := in.Tier == ssmtypes.ParameterTierAdvanced
+	switch {
+	case len(a.parameters[name]) > 0 && !aws.ToBool(in.Overwrite):
+		return nil, refusal("ParameterAlreadyExists", "The parameter already exists.")
+	case a.parameterStorage[name].advanced && !advanced:
+		return nil, invalid("An advanced parameter cannot be made a standard one.")
+	case len(value) > 8<<10 || len(value) > 4<<10 && !advanced:
+		return nil, invalid("The value is too long for the parameter's tier.")
+	case nestedParameter.MatchString(value):
+		return nil, invalid("A parameter's value cannot nest another parameter.")
+	}
+	a.PutParameter(name, value)
+	a.parameterStorage[name] = parameterStorage{advanced, in.KeyId}
+	return &ssm.PutParameterOutput{Version: int64(len(a.parameters[name]))}, nil
+}
+
+func (a *Account) describeParameters(in *ssm.DescribeParametersInput) (out *ssm.DescribeParametersOutput, err error) {
+	names := slices.Sorted(maps.Keys(a.parameters))
+	for _, filter := range in.ParameterFilters {
+		kind := aws.ToString(filter.Key) + " " + aws.ToString(filter.Option)
+		if len(filter.Values) != 1 || kind != "Name Equals" && kind != "Path Recursive" {
+			return nil, unsupported("the parameter filter " + kind)
+		}
+		names = slices.DeleteFunc(names, func(name string) bool {
+			if kind == "Name Equals" {
+				return name != filter.Values[0]
+			}
+			return !strings.HasPrefix(name, filter.Values[0]+"/")
+		})
+	}
+	out = &ssm.DescribeParametersOutput{}
+	out.Parameters, out.NextToken, err = page(a, names, paging{in.NextToken, in.MaxResults, 10, 50},
+		func(name string) (ssmtypes.ParameterMetadata, bool) {
+			latest, storage := a.parameters[name][len(a.parameters[name])-1], a.parameterStorage[name]
+			described := ssmtypes.ParameterMetadata{
+				Name: &name, Version: latest.Version, LastModifiedDate: latest.LastModifiedDate,
+				Tier: ssmtypes.ParameterTierStandard, KeyId: storage.key,
+			}
+			if storage.advanced {
+				described.Tier = ssmtypes.ParameterTierAdvanced
+			}
+			return described, true
+		})
+	return out, err
 }
 
 // PutSecret sets a secret's value and returns its ARN.

@@ -87,6 +87,8 @@ func (a *Account) resource(call *Call) string {
 		return a.tableARN(in.TableName)
 	case *ssm.GetParameterInput:
 		return a.parameterARN(aws.ToString(in.Name))
+	case *ssm.PutParameterInput:
+		return a.parameterARN(aws.ToString(in.Name))
 	case *secretsmanager.GetSecretValueInput:
 		return a.secretARN(aws.ToString(in.SecretId))
 	case *eks.DescribeClusterInput:
