@@ -217,7 +217,7 @@ func (w *World) pick(g *group, node scenario.Node) (string, error) {
 		case scenario.Draining:
 			return object != nil && object.Spec.Unschedulable
 		case scenario.Newest:
-			return instance.LaunchedAt.After(Epoch)
+			return instance.LaunchedAt.After(w.options.Start)
 		}
 		index, numbered := node.Index()
 		return numbered && slices.Index(g.first, instance.ID) == index

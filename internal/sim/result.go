@@ -183,7 +183,7 @@ func (w *World) whyUnfinished(g *group) string {
 		case !strings.HasSuffix(e.record.ARN, ":"+g.stored.Lease.Execution):
 		case e.record.Stopped.IsZero():
 			return fmt.Sprintf("The rotation was still running after %s; the scenario's timeLimit is %s.",
-				w.Now().Sub(Epoch).Round(time.Second), w.scenario.TimeLimit)
+				w.Now().Sub(w.options.Start).Round(time.Second), w.scenario.TimeLimit)
 		case e.Failure != nil:
 			return fmt.Sprintf("The execution failed (%v), and no later request resumed the rotation.", e.Failure)
 		default:
@@ -197,3 +197,6 @@ func round(value float64, digits int) float64 {
 	scale := math.Pow10(digits)
 	return math.Round(value*scale) / scale
 }
+
+// Violations are the promises that have been broken so far.
+func (w *World) Violations() []promises.Violation { return w.promises.Violations() }

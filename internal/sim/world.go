@@ -23,7 +23,7 @@ import (
 	"github.com/noderoll/noderoll/internal/wiring"
 )
 
-// Epoch is when every simulation starts.
+// Epoch is when a simulation starts, unless its options say otherwise.
 var Epoch = time.Date(2030, time.January, 7, 9, 0, 0, 0, time.UTC)
 
 // The names that the stack is deployed with.
@@ -35,6 +35,9 @@ const (
 // Options are what a command line adds to a scenario.
 type Options struct {
 	Seed uint64
+	// Start, Region and AccountID have defaults. They are for a world that a process outside is to reach.
+	Start             time.Time
+	Region, AccountID string
 	// Policy takes the place of the scenario's. MaxSurge and MaxUnavailable then override either.
 	Policy                   *policy.Policy
 	MaxSurge, MaxUnavailable *policy.Amount
@@ -111,9 +114,10 @@ func (w *World) Run(ctx context.Context) (Result, error) {
 
 // New builds the world of a scenario that has been parsed. No request has been sent yet.
 func New(s scenario.Scenario, options Options) (*World, error) {
+	options.Start = cmp.Or(options.Start, Epoch)
 	w := &World{
 		Faults:   Faults{Throttle: s.Account.Throttle, Crashes: s.Account.Crashes, LostReplies: s.Account.LostReplies},
-		scenario: s, options: options, clock: clock.New(Epoch), images: map[string]scenario.Image{},
+		scenario: s, options: options, clock: clock.New(options.Start), images: map[string]scenario.Image{},
 		reclaims: map[string]time.Time{}, holds: map[string]hold{},
 		boots: rand.New(rand.NewPCG(options.Seed, 1)), chance: rand.New(rand.NewPCG(options.Seed, 2)),
 	}
@@ -121,7 +125,7 @@ func New(s scenario.Scenario, options Options) (*World, error) {
 	if options.Handler == nil {
 		w.options.Handler = wiring.Handler
 	}
-	w.Account = account.New(account.Options{Clock: w.clock, Seed: options.Seed})
+	w.Account = account.New(account.Options{Clock: w.clock, Seed: options.Seed, Region: options.Region, ID: options.AccountID})
 	w.Account.Assume = s.Account.Assumptions
 	w.Account.Faults = account.Faults{Lag: s.Account.ReadLag.Duration, PageSize: s.Account.PageSize, InstanceQuota: s.Account.InstanceQuota}
 	for _, alarm := range s.Alarms {
@@ -158,7 +162,7 @@ func (w *World) Now() time.Time { return w.clock.Now() }
 // to happen, the scenario's time is up or ctx ends.
 func (w *World) RunUntil(ctx context.Context, done func() bool) bool {
 	for !done() {
-		if w.idle() || !w.step(ctx, Epoch.Add(w.scenario.TimeLimit.Duration)) {
+		if w.idle() || !w.step(ctx, w.options.Start.Add(w.scenario.TimeLimit.Duration)) {
 			return false
 		}
 	}
