@@ -9,6 +9,8 @@ OFFLINE := env -u AWS_PROFILE -u AWS_DEFAULT_PROFILE -u AWS_SESSION_TOKEN \
 # The pinned tools come first once .ci/tools has installed them.
 TOOLS := PATH="$$(bash .ci/tools path):$$PATH"
 
+TERRAFORM := $(OFFLINE) $(TOOLS) CHECKPOINT_DISABLE=1 terraform
+
 # Extra arguments for sam deploy.
 SAM_FLAGS ?= --guided
 
@@ -20,7 +22,7 @@ RELEASE_FLAGS ?= -trimpath -ldflags '-s -w'
 STACK_DIR := build/dist/noderoll-stack
 ARCHIVE := tar --owner=0 --group=0 --numeric-owner -czf
 
-.PHONY: build functions lambda dist dist-template acceptance deploy demo test soak e2e bench microbench realtime lint tools clean
+.PHONY: build functions lambda dist dist-template acceptance deploy demo test soak e2e bench microbench realtime lint lint-terraform tools clean
 
 build:
 	go build -o build/noderoll ./cmd/noderoll
@@ -51,9 +53,10 @@ dist: lambda dist-template
 	done
 	cd dist && shasum -a 256 *.tar.gz > SHA256SUMS
 
-# template.yaml, pointing at the archives beside it.
+# template.yaml, pointing at the archives beside it, and the Terraform module that deploys them.
 dist-template:
-	rm -rf $(STACK_DIR) && mkdir -p $(STACK_DIR)/statemachine
+	rm -rf $(STACK_DIR) && mkdir -p $(STACK_DIR)/statemachine $(STACK_DIR)/terraform
+	cp deploy/terraform/*.tf $(STACK_DIR)/terraform
 	cp statemachine/*.asl.json $(STACK_DIR)/statemachine
 	sed -e 's|CodeUri: build/lambda/\(.*\)/$$|CodeUri: functions/\1.zip|' \
 		-e 's|Architectures: .*|Architectures: [$(LAMBDA_ARCH:amd64=x86_64)]|' template.yaml > $(STACK_DIR)/template.yaml
@@ -93,7 +96,7 @@ microbench:
 realtime: build
 	$(OFFLINE) $(TOOLS) go test -tags e2e ./e2e -run '^$$' -bench RealTime -benchtime 1x -timeout 30m
 
-lint: dist-template
+lint: dist-template lint-terraform
 	@unformatted=$$(gofmt -l .) || exit; test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted; exit 1; }
 	go vet -tags e2e ./...
 	# These packages make a binary much larger, whoever imports them: see docs/performance.md.
@@ -101,8 +104,19 @@ lint: dist-template
 	! go list -deps -tags lambda.norpc ./functions/... | grep -Ex 'text/template|k8s.io/client-go/kubernetes/scheme'
 	$(TOOLS) golangci-lint run ./...
 	$(TOOLS) cfn-lint template.yaml $(STACK_DIR)/template.yaml
-	$(TOOLS) CHECKPOINT_DISABLE=1 terraform fmt -check -diff examples/terraform
 	for definition in statemachine/*.asl.json; do $(TOOLS) asl-validator --json-path $$definition || exit; done
+
+# No registry is asked, so the example that uses a registry's module is only formatted here, and read by make test.
+lint-terraform: dist-template
+	$(TERRAFORM) fmt -check -diff -recursive deploy/terraform examples
+	rm -rf build/terraform && mkdir -p build/terraform && cp -R $(STACK_DIR) examples/terraform build/terraform
+	cd build/terraform/noderoll-stack && mkdir functions && for name in $(FUNCTIONS); do touch functions/$$name.zip; done
+	cp deploy/terraform/*.tftest.hcl build/terraform/noderoll-stack/terraform
+	for module in terraform noderoll-stack/terraform; do \
+		$(TERRAFORM) -chdir=build/terraform/$$module init -plugin-dir="$$(bash .ci/tools providers)" >/dev/null || exit; \
+	done
+	$(TERRAFORM) -chdir=build/terraform/terraform validate
+	$(TERRAFORM) -chdir=build/terraform/noderoll-stack/terraform test
 
 tools:
 	bash .ci/tools install

@@ -16,6 +16,8 @@ import (
 	"github.com/noderoll/noderoll/internal/policy"
 )
 
+const withModule = "terraform-aws-eks/main.tf"
+
 // body is part of a Terraform file.
 type body struct {
 	*hclsyntax.Body
@@ -27,15 +29,17 @@ func parse(t *testing.T, text []byte, err error) body {
 	if err != nil {
 		t.Fatal(err)
 	}
-	file, problems := hclsyntax.ParseConfig(text, "main.tf", hcl.InitialPos)
+	parsed, problems := hclsyntax.ParseConfig(text, "main.tf", hcl.InitialPos)
 	if problems.HasErrors() {
 		t.Fatal(problems)
 	}
-	return body{file.Body.(*hclsyntax.Body), t}
+	return body{parsed.Body.(*hclsyntax.Body), t}
 }
 
-func example(t *testing.T) body {
-	text, err := os.ReadFile("terraform/main.tf")
+func example(t *testing.T) body { return file(t, "terraform/main.tf") }
+
+func file(t *testing.T, path string) body {
+	text, err := os.ReadFile(path)
 	return parse(t, text, err)
 }
 
@@ -73,10 +77,12 @@ func TestTerraformEnrolsAsTheCLIDoes(t *testing.T) {
 	}
 	text, err = group.Terraform()
 	const hook = "aws_autoscaling_lifecycle_hook"
-	got, want := example(t).blocks(hook)[0], parse(t, text, err).blocks(hook)[0]
-	for _, name := range []string{"name", "lifecycle_transition", "heartbeat_timeout", "default_result"} {
-		if !got.value(name).RawEquals(want.value(name)) {
-			t.Errorf("the hook's %s is %#v, want %#v", name, got.value(name), want.value(name))
+	want := parse(t, text, err).blocks(hook)[0]
+	for _, got := range append(example(t).blocks(hook), file(t, withModule).blocks(hook)[0]) {
+		for _, name := range []string{"name", "lifecycle_transition", "heartbeat_timeout", "default_result"} {
+			if !got.value(name).RawEquals(want.value(name)) {
+				t.Errorf("the hook's %s is %#v, want %#v", name, got.value(name), want.value(name))
+			}
 		}
 	}
 	var keys []string
@@ -112,5 +118,32 @@ func TestTerraformLeavesARotationAlone(t *testing.T) {
 	}
 	if got := example(t).blocks("provider")[0].blocks("ignore_tags")[0].value("keys"); got.AsValueSlice()[0].AsString() != fleet.ClaimTag {
 		t.Errorf("ignore_tags is %#v", got)
+	}
+}
+
+func TestTheEKSModulesGroupIsEnrolledAndLeftToNoderoll(t *testing.T) {
+	main := file(t, withModule)
+	group := main.blocks("module")[0].value("self_managed_node_groups").GetAttr("workers")
+	for attribute, want := range map[string]cty.Value{
+		"instance_refresh":       cty.EmptyObjectVal,
+		"suspended_processes":    cty.TupleVal([]cty.Value{cty.StringVal(fleet.AZRebalance)}),
+		"autoscaling_group_tags": cty.ObjectVal(map[string]cty.Value{fleet.PolicyTag: cty.StringVal("default")}),
+	} {
+		if got := group.GetAttr(attribute); !got.RawEquals(want) {
+			t.Errorf("%s is %#v", attribute, got)
+		}
+	}
+	if got := main.blocks("provider")[0].blocks("ignore_tags")[0].value("keys"); got.AsValueSlice()[0].AsString() != fleet.ClaimTag {
+		t.Errorf("ignore_tags is %#v", got)
+	}
+
+	known := []string{"source"}
+	for _, variable := range file(t, "../deploy/terraform/variables.tf").Blocks {
+		known = append(known, variable.Labels[0])
+	}
+	for name := range main.blocks("module")[1].Attributes {
+		if !slices.Contains(known, name) {
+			t.Errorf("noderoll's module has no variable %s", name)
+		}
 	}
 }

@@ -145,6 +145,8 @@ func (w *World) changeGroup(g *group, action scenario.Action) error {
 	case action.FailLaunches != nil:
 		w.undoAfter(g, action.FailLaunches.For, func() { must(w.Account.FailLaunches(g.Name, account.LaunchFailure{})) })
 		return w.Account.FailLaunches(g.Name, account.LaunchFailure{Message: action.FailLaunches.Message})
+	case action.TerraformApply != nil:
+		return w.applyTerraform(g, *action.TerraformApply)
 	case action.InstanceRefresh:
 		err := w.Account.StartRefresh(g.Name)
 		if err == nil {

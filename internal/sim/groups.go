@@ -26,6 +26,8 @@ const weight = 2
 type group struct {
 	scenario.Group
 	source *source
+	// declared is how it was created.
+	declared account.GroupSpec
 	// first lists the instances that it started with.
 	first []string
 	// balancer is the name of its load balancer, if it has one.
@@ -57,7 +59,8 @@ func (w *World) addGroup(spec scenario.Group) error {
 	if g.source, err = w.newSource(spec); err != nil {
 		return fmt.Errorf("group %s: %w", g.Name, err)
 	}
-	if err := w.Account.CreateGroup(w.groupSpec(g)); err != nil {
+	g.declared = w.groupSpec(g)
+	if err := w.Account.CreateGroup(g.declared); err != nil {
 		return err
 	}
 	for _, process := range g.Suspended {

@@ -39,6 +39,8 @@ type Action struct {
 	// Revert makes the group launch what it did before any change.
 	Revert          bool `json:"revert"`
 	InstanceRefresh bool `json:"instanceRefresh"`
+	// TerraformApply puts the group's sizes, tags and suspended processes back to what they were at the start.
+	TerraformApply *TerraformApply `json:"terraformApply"`
 	// LoseInstance terminates an instance with no warning.
 	LoseInstance *Target `json:"loseInstance"`
 	// Terminate ends an instance through its group, Interrupt gives it a Spot notice, and Retire an AWS Health one.
