@@ -1,4 +1,4 @@
-// Package acceptance tries out, in a disposable account, the points of Auto Scaling's behaviour that noderoll relies
+// Package acceptance tries out, in a disposable account, the points of AWS's behaviour that noderoll relies
 // on and AWS does not document. No function links it.
 package acceptance
 
@@ -15,9 +15,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
 	"github.com/noderoll/noderoll/internal/cloud"
+	"github.com/noderoll/noderoll/internal/hook"
 	"github.com/noderoll/noderoll/internal/parallel"
 )
 
@@ -44,7 +46,7 @@ func Run(ctx context.Context, config aws.Config, options Options) (err error) {
 	l := &lab{
 		Options: options, region: config.Region, name: "noderoll-acceptance-" + strings.ToLower(rand.Text()[:8]),
 		scaling: autoscaling.NewFromConfig(config), ec2: ec2.NewFromConfig(config),
-		product: cloud.New(config, parallel.Goroutines),
+		product: cloud.New(config, parallel.Goroutines), hooks: hook.Caller{Lambda: lambda.NewFromConfig(config)},
 	}
 	if err := l.vet(ctx, sts.NewFromConfig(config)); err != nil {
 		return fmt.Errorf("%w; nothing was changed", err)
@@ -85,7 +87,7 @@ func (l *lab) vet(ctx context.Context, client *sts.Client) error {
 func (l *lab) confirm(ctx context.Context, caller string) error {
 	phrase := l.Account + " " + l.region
 	fmt.Fprintf(l.Out, "As %s, this will create a launch template and, one after another,\n"+
-		"%d Auto Scaling groups of up to three %s instances in %s, all named %s*.\n"+
+		"up to %d Auto Scaling groups of up to three %s instances in %s, all named %s*.\n"+
 		"It deletes them at the end, or on Ctrl-C. Type the account and Region (%s) to go on: ",
 		caller, len(points), l.InstanceType, l.Subnet, l.name, phrase)
 	// A read from a terminal cannot be interrupted, so Ctrl-C leaves it behind.
@@ -108,7 +110,10 @@ func (l *lab) tryAll(ctx context.Context) error {
 	unsettled, unmet := 0, 0
 	for n, p := range points {
 		fmt.Fprintf(l.Out, "\n%d/%d %s\n", n+1, len(points), p.question)
-		g, err := l.createGroup(ctx, p.max)
+		g, err := &group{lab: l}, error(nil)
+		if p.max > 0 {
+			g, err = l.createGroup(ctx, p.max)
+		}
 		if err != nil {
 			// No later group would fare better.
 			return err
@@ -132,6 +137,9 @@ func (l *lab) tryAll(ctx context.Context) error {
 		}
 		if g.evidence != "" {
 			fmt.Fprintf(l.Out, "    AWS said: %q\n", g.evidence)
+		}
+		if p.max == 0 {
+			continue
 		}
 		if err := g.delete(ctx); err != nil {
 			return err

@@ -27,7 +27,7 @@ var pointOf = map[string]int{
 	"SecondTerminateFails": 5, "SuspensionRefusesTerminate": 6, "CauseOmitsCapacities": 7, "LaunchLeavesDesired": 12,
 }
 
-const pointCount = 12
+const pointCount = 13
 
 // trial is a run against a simulated account on loopback.
 type trial struct {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/noderoll/noderoll/internal/cloud"
 	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/hook"
 	"github.com/noderoll/noderoll/internal/shell"
 )
 
@@ -35,6 +36,7 @@ type lab struct {
 	ec2     *ec2.Client
 	// product makes each call that noderoll makes, so that its reading of the answers is tried too.
 	product *cloud.Client
+	hooks   hook.Caller
 	// groups holds each from before it is asked for, since a call whose answer is lost may still have worked.
 	groups []*group
 }

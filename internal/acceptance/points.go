@@ -8,10 +8,12 @@ import (
 	"strconv"
 
 	"github.com/noderoll/noderoll/internal/capacity"
+	"github.com/noderoll/noderoll/internal/cloud"
 	"github.com/noderoll/noderoll/internal/fleet"
 )
 
-// point is one question, tried on a group of its own that desires one instance and allows max.
+// point is one question, tried on a group of its own that desires one instance and allows max. Without a max it
+// needs no group.
 type point struct {
 	question string
 	max      int32
@@ -169,5 +171,17 @@ var points = []point{
 			return !raised, err
 		},
 		yes: outcome{true, "it suspends Terminate until the old instance is in Standby"}, no: asExpected,
+	},
+	{
+		question: "Does a dry run of a Lambda function that does not exist succeed?",
+		try: func(ctx context.Context, g *group) (bool, error) {
+			err := g.hooks.Try(ctx, g.lab.name)
+			if cloud.Missing(err) {
+				return false, nil
+			}
+			return err == nil, err
+		},
+		yes: outcome{true, "doctor and plan pass a hook that is missing, but a rotation fails the hook and keeps the node"},
+		no:  asExpected,
 	},
 }
