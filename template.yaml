@@ -337,6 +337,7 @@ Resources:
       Policies:
         - !Ref BasePolicy
         - !Ref TargetPolicy
+        - !Ref TargetHealthPolicy
         - !Ref WakePolicy
         - !If [FollowsImages, !Ref FollowPolicy, !Ref AWS::NoValue]
         - Statement:
@@ -354,6 +355,10 @@ Resources:
                 - autoscaling:DescribeInstanceRefreshes
                 - autoscaling:DescribeLifecycleHooks
                 - cloudwatch:DescribeAlarms
+                - elasticloadbalancing:DescribeLoadBalancerAttributes
+                - elasticloadbalancing:DescribeLoadBalancers
+                - elasticloadbalancing:DescribeTargetGroupAttributes
+                - elasticloadbalancing:DescribeTargetGroups
               Resource: "*"
             # For the probes of doctor and plan.
             - Effect: Allow

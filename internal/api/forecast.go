@@ -24,11 +24,18 @@ type Forecast struct {
 	// Disruptions are what would be restarted or lost without blocking anything.
 	Disruptions []Finding `json:"disruptions,omitempty"`
 
-	// Seconds is an estimate that leaves out holds, blockers, hooks and load balancers' deregistration delays.
-	Seconds int `json:"seconds"`
-	// CostUSD estimates Step Functions, Lambda and DynamoDB at list prices. ExtraInstanceHours comes on top.
+	// The rest comes from the CLI's rehearsal, and is zero in the trigger function's own answer.
+	// Seconds is this group's time, and TotalSeconds that of all the plan's groups together.
+	Seconds      int `json:"seconds"`
+	TotalSeconds int `json:"totalSeconds"`
+	// CostUSD is the group's share of Step Functions, Lambda and DynamoDB at list prices. ExtraInstanceHours comes on top.
 	CostUSD            float64 `json:"costUSD"`
 	ExtraInstanceHours float64 `json:"extraInstanceHours"`
+	// RehearsedOutcome and RehearsedSummary say how the group's rotation ended in the rehearsal.
+	RehearsedOutcome string `json:"rehearsedOutcome,omitempty"`
+	RehearsedSummary string `json:"rehearsedSummary,omitempty"`
+	// NoEstimate says why there was no rehearsal.
+	NoEstimate string `json:"noEstimate,omitempty"`
 }
 
 // ForecastNode is an outdated instance.

@@ -21,6 +21,8 @@ const (
 	Abort  Action = "abort"
 	// Plan asks what rotations would do, and changes nothing.
 	Plan Action = "plan"
+	// Snapshot asks for a part of a copy of the cluster, and changes nothing.
+	Snapshot Action = "snapshot"
 	// Doctor checks the stack's setup, and changes nothing.
 	Doctor Action = "doctor"
 	// Approve lets the sweep rotate a group to the target that awaits approval.
@@ -54,6 +56,8 @@ type Request struct {
 	Targets map[string]*fleet.Spec `json:"targets,omitempty"`
 	// Execution is the one that hands over.
 	Execution string `json:"execution,omitempty"`
+	// Continue is from the last response to a snapshot request. The first request chooses groups as a plan does.
+	Continue string `json:"continue,omitempty"`
 }
 
 // Named lists Group and Groups, each once.
@@ -89,6 +93,8 @@ const (
 	Swept Status = "swept"
 	// Planned: the response holds forecasts.
 	Planned Status = "planned"
+	// Saved: the response holds a parcel of a snapshot.
+	Saved Status = "saved"
 	// Examined: the response holds checks.
 	Examined Status = "examined"
 	// Refused: the request or the group is at fault, and nothing was changed.
@@ -107,6 +113,9 @@ type Response struct {
 	Groups    []Answer   `json:"groups,omitempty"`
 	Forecasts []Forecast `json:"forecasts,omitempty"`
 	Checks    []Check    `json:"checks,omitempty"`
+	// Parcel is for package saved to unpack. Continue is empty after the last.
+	Parcel   []byte `json:"parcel,omitempty"`
+	Continue string `json:"continue,omitempty"`
 }
 
 // Answer is what became of a request for one group.

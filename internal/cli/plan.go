@@ -3,10 +3,12 @@ package cli
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/noderoll/noderoll/internal/api"
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/view"
 )
 
@@ -18,41 +20,75 @@ func planCommand() *cobra.Command {
 			"It runs in this process, against the current AWS settings and kubeconfig, unless --stack is given.",
 		Example: "  noderoll plan workers --max-surge 20%\n  noderoll plan --tag team=shop --stack noderoll",
 	}
-	where, policies, output := addBackendFlags(cmd), addPolicyFlags(cmd), outputFlag(cmd)
-	cmd.Flags().Lookup("stack").DefValue = ""
-	tags := cmd.Flags().StringArray("tag", nil, "choose the groups that have this `key[=value]`; may be repeated")
+	reading, policies, output := addReadingFlags(cmd), addPolicyFlags(cmd), outputFlag(cmd)
+	limit := cmd.Flags().Duration("rehearse-for", time.Minute,
+		"give up on the estimate of time and cost after this `long`; 0 leaves it out")
 
 	cmd.RunE = func(cmd *cobra.Command, groups []string) error {
 		request, err := policies.request(api.Plan)
 		if err != nil {
 			return err
 		}
-		if len(groups) > 0 && len(*tags) > 0 {
-			return badInput("name groups or give --tag, not both")
+		if *limit < 0 {
+			return badInput("--rehearse-for %s is negative", *limit)
 		}
-		if slices.Contains(groups, "") {
-			return badInput("GROUP is empty")
-		}
-		request.Groups = groups
-		request.Tags, err = parseTags(*tags)
-		if err != nil {
-			return err
-		}
-		where.local = !cmd.Flags().Changed("stack")
-		return where.at(cmd, func(s *backend) error {
+		return reading.at(cmd, groups, request, func(s *backend, request api.Request) error {
 			response, err := s.ask(cmd.Context(), request)
 			if err != nil {
 				return err
 			}
-			if *output == asJSON {
-				err = writeJSON(cmd.OutOrStdout(), append([]api.Forecast{}, response.Forecasts...))
-			} else {
-				printForecasts(view.NewScreen(cmd.OutOrStdout()), response.Forecasts)
+			forecasts, screen := append([]api.Forecast{}, response.Forecasts...), output.screen(cmd)
+			if *output == asText {
+				printForecasts(screen, forecasts)
 			}
-			return joined(err, refusals(response.Forecasts))
+			hasWork := func(f api.Forecast) bool { return len(f.Nodes) > 0 }
+			if *limit > 0 && slices.ContainsFunc(forecasts, hasWork) {
+				s.estimate(cmd.Context(), request, forecasts, *limit, screen)
+				if err := cmd.Context().Err(); err != nil {
+					return err
+				}
+				if *output == asText {
+					screen.Estimate(lists.Where(forecasts, hasWork))
+				}
+			}
+			if *output == asJSON {
+				err = writeJSON(cmd.OutOrStdout(), forecasts)
+			}
+			return joined(err, refusals(forecasts))
 		})
 	}
 	return cmd
+}
+
+// readingFlags are those of a command that only reads some groups, and so needs no stack.
+type readingFlags struct {
+	where *backendFlags
+	tags  *[]string
+}
+
+func addReadingFlags(cmd *cobra.Command) readingFlags {
+	where := addBackendFlags(cmd)
+	cmd.Flags().Lookup("stack").DefValue = ""
+	const usage = "choose the groups that have this `key[=value]`; may be repeated"
+	return readingFlags{where, cmd.Flags().StringArray("tag", nil, usage)}
+}
+
+// at adds the choice of groups to a request, and runs a command in this process unless a stack is named.
+func (f readingFlags) at(
+	cmd *cobra.Command, groups []string, request api.Request, run func(*backend, api.Request) error,
+) (err error) {
+	if len(groups) > 0 && len(*f.tags) > 0 {
+		return badInput("name groups or give --tag, not both")
+	}
+	if slices.Contains(groups, "") {
+		return badInput("GROUP is empty")
+	}
+	request.Groups = groups
+	if request.Tags, err = parseTags(*f.tags); err != nil {
+		return err
+	}
+	f.where.local = !cmd.Flags().Changed("stack")
+	return f.where.at(cmd, func(s *backend) error { return run(s, request) })
 }
 
 func parseTags(texts []string) (map[string]string, error) {

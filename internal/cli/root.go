@@ -62,6 +62,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		simulateCommand(),
+		snapshotCommand(),
 		planCommand(),
 		rotateCommand(),
 		statusCommand(),

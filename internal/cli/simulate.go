@@ -2,8 +2,10 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"runtime/debug"
+	"io/fs"
+	"os"
 	"slices"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/report"
 	"github.com/noderoll/noderoll/internal/rotation"
+	"github.com/noderoll/noderoll/internal/saved"
 	"github.com/noderoll/noderoll/internal/sim"
 	"github.com/noderoll/noderoll/internal/sim/scenario"
 	"github.com/noderoll/noderoll/internal/view"
@@ -21,15 +24,17 @@ import (
 
 func simulateCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "simulate [SCENARIO]",
-		Short: "Run a rotation on a simulated account and cluster",
-		Long: "Run the stack's own state machine and handlers on the simulated account and cluster that a YAML or JSON\n" +
-			"file describes, and check noderoll's promises after every call. It needs no credentials and no network.\n" +
-			"With no file it plays the demo, a rotation of 30 nodes.",
-		Example: "  noderoll simulate --max-surge 20% --report demo.html",
-		Args:    arguments("[SCENARIO]"),
+		Use:   "simulate [FILE]",
+		Short: "Rehearse a rotation on a snapshot of your cluster, or run one on a made-up cluster",
+		Long: "Run the stack's own state machine and handlers on a simulated account and cluster, and check noderoll's\n" +
+			"promises after every call. FILE is from noderoll snapshot, or is a scenario in YAML or JSON. It needs no\n" +
+			"credentials and no network. With no file it plays the demo, a rotation of 30 nodes.",
+		Example: "  noderoll simulate --max-surge 20% --report demo.html\n" +
+			"  noderoll simulate cluster.json --new-image breaks-apps",
+		Args: arguments("[FILE]"),
 	}
 	policies, output, page := addPolicyFlags(cmd), outputFlag(cmd), addReportFlag(cmd)
+	rehearsing := addRehearsalFlags(cmd)
 	seed := cmd.Flags().Uint64("seed", 1, "decides everything random; one seed gives one result")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -40,58 +45,118 @@ func simulateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		name, world, err := loadScenario(args)
+		options, err := rehearsing.options(given, *seed)
 		if err != nil {
 			return err
 		}
-		// The handlers decode every answer afresh, so a large fleet makes garbage far faster than it keeps anything.
-		defer debug.SetGCPercent(debug.SetGCPercent(400))
-		options := sim.Options{
+		name, text, err := readSimulated(args)
+		if err != nil {
+			return err
+		}
+		defer collectSeldom()()
+		s := simulation{cmd, name, *seed, *output, page}
+		switch snapshot, err := saved.Parse(text); {
+		case err == nil:
+			return s.rehearse(cmd.Context(), snapshot, options)
+		case !errors.Is(err, saved.ErrNotSnapshot):
+			return badInput("%s %w", name, err)
+		}
+		world, err := scenario.Parse(name, text)
+		if err != nil {
+			return err
+		}
+		if rehearsing.given() {
+			return badInput("--new-image and --full-grace are for a snapshot, and %s is a scenario", name)
+		}
+		return s.play(cmd.Context(), world, sim.Options{
 			Seed: *seed, Policy: given.Policy, MaxSurge: given.MaxSurge, MaxUnavailable: given.MaxUnavailable,
-		}
-		var result sim.Result
-		if *output == asJSON {
-			result, err = sim.Run(cmd.Context(), world, options)
-			if err == nil {
-				err = writeJSON(cmd.OutOrStdout(), result)
-			}
-		} else {
-			result, err = showSimulation(cmd.Context(), view.NewScreen(cmd.OutOrStdout()), world, options)
-		}
-		if err != nil {
-			return err
-		}
-		if page.wanted() {
-			drawn := report.Page{Source: fmt.Sprintf("Simulated: %s, seed %d", name, *seed)}
-			for _, group := range result.Groups {
-				if group.Rotation != nil {
-					drawn.Records = append(drawn.Records, report.NewRecord(group.Rotation, group.Nodes))
-				}
-			}
-			err = page.write(drawn)
-		}
-		return joined(verdict(result), err)
+		})
 	}
 	return cmd
 }
 
-func loadScenario(args []string) (name string, world scenario.Scenario, err error) {
-	if len(args) > 0 {
-		world, err = scenario.Load(args[0])
-		return args[0], world, err
+// readSimulated reads the file once, since it may be a pipe.
+func readSimulated(args []string) (name string, text []byte, err error) {
+	if len(args) == 0 {
+		return "the demo", examples.Demo, nil
 	}
-	const demo = "the demo"
-	world, err = scenario.Parse(demo, examples.Demo)
-	return demo, world, err
+	file, err := os.Open(args[0])
+	if err == nil {
+		defer func() { _ = file.Close() }()
+		text, err = saved.ReadText(file)
+	}
+	if cause, ofPath := errors.AsType[*fs.PathError](err); ofPath {
+		err = fmt.Errorf("cannot be read: %w", cause.Err)
+	}
+	if err != nil {
+		return "", nil, badInput("%s %w", args[0], err)
+	}
+	return args[0], text, nil
+}
+
+// simulation is what a scenario and a snapshot are shown with.
+type simulation struct {
+	cmd    *cobra.Command
+	name   string
+	seed   uint64
+	output format
+	page   *reportFlag
+}
+
+// play is simulate for a scenario.
+func (s simulation) play(ctx context.Context, world scenario.Scenario, options sim.Options) (err error) {
+	var result sim.Result
+	if s.output == asJSON {
+		if result, err = sim.Run(ctx, world, options); err == nil {
+			err = writeJSON(s.cmd.OutOrStdout(), result)
+		}
+	} else {
+		result, err = showSimulation(ctx, view.NewScreen(s.cmd.OutOrStdout()), world, options)
+	}
+	if err != nil {
+		return err
+	}
+	var violations []string
+	for _, violation := range result.Violations {
+		violations = append(violations, violation.String())
+	}
+	drawn := simulated(result.Outages, result.CostUSD, result.ExtraInstanceHours, result.PeakExtraInCluster)
+	return joined(verdict(violations, result.Outcome, result.Summary), s.draw(result.Groups, drawn))
+}
+
+func simulated(outages []api.Outage, costUSD, extraHours float64, peakExtra int) *report.Simulation {
+	figures := &report.Simulation{CostUSD: costUSD, ExtraInstanceHours: extraHours, PeakExtraInstances: peakExtra}
+	for _, o := range outages {
+		figures.Outages = append(figures.Outages, report.Outage{
+			Workload: o.Workload, Duration: time.Duration(o.Seconds * float64(time.Second)), Ongoing: o.Ongoing,
+		})
+	}
+	return figures
+}
+
+// draw writes the report, if one was asked for.
+func (s simulation) draw(groups []sim.GroupResult, figures *report.Simulation) error {
+	if !s.page.wanted() {
+		return nil
+	}
+	page := report.Page{Source: fmt.Sprintf("Simulated: %s, seed %d", s.name, s.seed), Simulation: figures}
+	for _, group := range groups {
+		if group.Rotation != nil {
+			page.Records = append(page.Records, report.NewRecord(group.Rotation, group.Nodes))
+		}
+	}
+	return s.page.write(page)
 }
 
 func showSimulation(
 	ctx context.Context, screen *view.Screen, world scenario.Scenario, options sim.Options,
 ) (sim.Result, error) {
 	var recorded film
+	showProgress := progress(screen)
 	options.Observe = func(now time.Time, r rotation.Rotation) {
 		if screen.Live() {
-			recorded.add(screen, now, &r)
+			recorded.add(now, &r)
+			showProgress(now, r)
 		} else {
 			screen.Follow(now, &r)
 		}
@@ -100,9 +165,13 @@ func showSimulation(
 	if err == nil {
 		err = recorded.play(ctx, screen)
 	}
-	if err != nil {
-		return result, err
+	if err == nil {
+		printResult(screen, result)
 	}
+	return result, err
+}
+
+func printResult(screen *view.Screen, result sim.Result) {
 	for _, group := range result.Groups {
 		if r := group.Rotation; r != nil {
 			screen.Print(r.ChangedAt, r)
@@ -110,8 +179,13 @@ func showSimulation(
 			screen.Say(group.Summary)
 		}
 	}
-	screen.Say(fmt.Sprintf("Simulated: %s left outdated, %s killed, at most %s,",
-		words.Count(result.OldLeft, "node"), words.Count(result.PodsKilled, "pod"),
+	for _, d := range result.HookDrains {
+		screen.Say(fmt.Sprintf("Hook drain of %s in %s: %s after %s, with %s to move; %s.",
+			d.Instance, d.Group, d.Result, view.Seconds(d.Seconds), words.Count(d.Pods, "pod"), d.Why))
+	}
+	screen.SimulatedOutages(result.Outages)
+	screen.Say(fmt.Sprintf("Simulated: %s in all, %s left outdated, %s killed, at most %s,",
+		view.Seconds(result.TotalSeconds), words.Count(result.OldLeft, "node"), words.Count(result.PodsKilled, "pod"),
 		words.Count(result.PeakExtraInstances, "extra instance")))
 	screen.Say(fmt.Sprintf("%.2f moves per pod, never under %d%% of pods Ready, $%.2f at list prices.",
 		result.MovesPerPod, int(100*result.LowestReadyShare), result.CostUSD))
@@ -124,28 +198,10 @@ func showSimulation(
 	if len(result.Violations) == 0 {
 		screen.Say("Every promise held.")
 	}
-	return result, nil
-}
-
-func verdict(result sim.Result) error {
-	switch {
-	case len(result.Violations) > 0:
-		return fmt.Errorf("the simulation found %s, first: %s",
-			words.Count(len(result.Violations), "broken promise"), result.Violations[0])
-	case result.Outcome == sim.Refused:
-		return badInput("%s", result.Summary)
-	case !result.OK():
-		return fmt.Errorf("the simulated rotation ended %s: %s", result.Outcome, result.Summary)
-	}
-	return nil
 }
 
 // film is a simulation recorded for a terminal, which could not show it at the speed that it runs.
-type film struct {
-	shots []shot
-	// shownAt is when the user last saw how the recording is going.
-	shownAt time.Time
-}
+type film struct{ shots []shot }
 
 // shot holds every group's latest rotation at one virtual time.
 type shot struct {
@@ -158,7 +214,7 @@ const (
 	frameDelay = 80 * time.Millisecond
 )
 
-func (f *film) add(screen *view.Screen, now time.Time, r *rotation.Rotation) {
+func (f *film) add(now time.Time, r *rotation.Rotation) {
 	var rotations []*rotation.Rotation
 	if n := len(f.shots); n > 0 {
 		last := f.shots[n-1]
@@ -173,10 +229,6 @@ func (f *film) add(screen *view.Screen, now time.Time, r *rotation.Rotation) {
 		rotations = append(rotations, r)
 	}
 	f.shots = append(f.shots, shot{now, rotations})
-	if time.Since(f.shownAt) > frameDelay {
-		f.shownAt = time.Now()
-		screen.Transient(fmt.Sprintf("Simulating %s: %s", r.Group, view.Progress(r)))
-	}
 }
 
 func (f *film) play(ctx context.Context, screen *view.Screen) error {

@@ -66,7 +66,7 @@ func Of(v *rotation.View, refresh *fleet.Refresh, alarms map[string]bool) api.Fo
 		}
 	}
 	f.Blockers, f.Disruptions = blockers.list, disruptions.list
-	return withEstimate(f, rules, v.Members, members)
+	return f
 }
 
 // findings has one entry for each code and workload.

@@ -15,6 +15,8 @@ func (h *Handlers) Trigger(ctx context.Context, request api.Request) (api.Respon
 	switch {
 	case request.Action == api.Plan:
 		return h.plan(ctx, request)
+	case request.Action == api.Snapshot:
+		return h.takeSnapshot(ctx, request)
 	case request.Action == api.Doctor:
 		return h.examine(ctx, request), nil
 	case request.Action == api.Sweep:
@@ -30,7 +32,8 @@ func (h *Handlers) Trigger(ctx context.Context, request api.Request) (api.Respon
 	case request.Action == api.Pause, request.Action == api.Resume, request.Action == api.Abort:
 		return h.control(ctx, request)
 	}
-	return refuse("the action %q is not doctor, plan, rotate, approve, pause, resume, abort or sweep", request.Action), nil
+	return refuse("the action %q is not doctor, plan, snapshot, rotate, approve, pause, resume, abort or sweep",
+		request.Action), nil
 }
 
 func refuse(format string, args ...any) api.Response {

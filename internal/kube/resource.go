@@ -78,17 +78,27 @@ type listPointer[L any] interface {
 func pages[L any, P listPointer[L]](
 	ctx context.Context, what string, options metav1.ListOptions, from resource, visit func(P),
 ) error {
-	options.Limit = pageSize
 	for {
-		page := P(new(L))
-		// As in client-go's typed clients, requestTimeout bounds each attempt at a list, and not all of them together.
-		request := from.request(http.MethodGet).VersionedParams(&options, parameters).Timeout(0)
-		if err := request.Do(ctx).Into(page); err != nil {
-			return fmt.Errorf("list %s: %w", what, err)
+		page, err := onePage[L, P](ctx, what, options, from)
+		if err != nil {
+			return err
 		}
 		visit(page)
 		if options.Continue = page.GetContinue(); options.Continue == "" {
 			return nil
 		}
 	}
+}
+
+func onePage[L any, P listPointer[L]](
+	ctx context.Context, what string, options metav1.ListOptions, from resource,
+) (P, error) {
+	options.Limit = pageSize
+	page := P(new(L))
+	// As in client-go's typed clients, requestTimeout bounds each attempt at a list, and not all of them together.
+	request := from.request(http.MethodGet).VersionedParams(&options, parameters).Timeout(0)
+	if err := request.Do(ctx).Into(page); err != nil {
+		return nil, fmt.Errorf("list %s: %w", what, err)
+	}
+	return page, nil
 }

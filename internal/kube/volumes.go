@@ -18,13 +18,17 @@ func (c *Client) Volumes(ctx context.Context) (map[string]cluster.Volume, error)
 	list := c.resource(corev1.SchemeGroupVersion, "persistentvolumes")
 	err := pages(ctx, "PersistentVolumes", metav1.ListOptions{}, list, func(page *corev1.PersistentVolumeList) {
 		for i := range page.Items {
-			// A released volume still names its claim, whose name may since have gone to another.
-			if v := &page.Items[i]; v.Spec.ClaimRef != nil && v.Status.Phase != corev1.VolumeReleased {
+			if v := &page.Items[i]; isClaimed(v) {
 				volumes[v.Spec.ClaimRef.Namespace+"/"+v.Spec.ClaimRef.Name] = toVolume(v)
 			}
 		}
 	})
 	return volumes, err
+}
+
+// isClaimed is false of a released volume, which still names its claim. That name may since have gone to another.
+func isClaimed(v *corev1.PersistentVolume) bool {
+	return v.Spec.ClaimRef != nil && v.Status.Phase != corev1.VolumeReleased
 }
 
 // zonalKey matches the labels of zones and regions, Kubernetes's own and those of CSI drivers.

@@ -1,7 +1,10 @@
 // Package lists has the few helpers for slices and sorting that the standard library lacks.
 package lists
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Where returns the items that match, in a new slice.
 func Where[T any](items []T, match func(T) bool) []T {
@@ -50,4 +53,12 @@ func TrueFirst(a, b bool) int {
 		return -1
 	}
 	return 1
+}
+
+// Median is the middle value, the higher of two, or zero for none.
+func Median[T cmp.Ordered](values []T) (median T) {
+	if len(values) == 0 {
+		return median
+	}
+	return slices.Sorted(slices.Values(values))[len(values)/2]
 }

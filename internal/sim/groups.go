@@ -30,6 +30,8 @@ type group struct {
 	declared account.GroupSpec
 	// first lists the instances that it started with.
 	first []string
+	// copied has those instances by ID, if the group comes from a snapshot.
+	copied map[string]scenario.CopiedInstance
 	// balancer is the name of its load balancer, if it has one.
 	balancer string
 	// targets is nil without a load balancer.
@@ -59,7 +61,7 @@ func (w *World) addGroup(spec scenario.Group) error {
 	if g.source, err = w.newSource(spec); err != nil {
 		return fmt.Errorf("group %s: %w", g.Name, err)
 	}
-	g.declared = w.groupSpec(g)
+	g.declared = g.asCopied(w.groupSpec(g))
 	if err := w.Account.CreateGroup(g.declared); err != nil {
 		return err
 	}

@@ -22,7 +22,9 @@ func (w *World) buildCluster() (err error) {
 	}
 	for _, g := range w.groups {
 		for instance := range w.Account.Instances(g.Name) {
-			config.Nodes = append(config.Nodes, w.machine(instance))
+			if first, copied := g.copied[instance.ID]; !copied || first.Node != nil {
+				config.Nodes = append(config.Nodes, w.machine(instance))
+			}
 		}
 	}
 	w.Cluster, err = kubernetes.New(config)
@@ -77,6 +79,9 @@ func (w *World) machine(instance account.Instance) kubernetes.Machine {
 		BreaksApps: image.BreaksApps, BreaksDaemonSets: image.BreaksDaemonSets,
 		BreaksOnly: image.BreaksOnly, BreaksAfter: image.BreaksAfter.Duration,
 	}
+	if g.Copy != nil {
+		machine.Node, machine.Dead = g.copiedNode(instance)
+	}
 	if taint := image.StartupTaint; taint != nil {
 		machine.StartupTaints = []corev1.Taint{{Key: taint.Key, Effect: corev1.TaintEffectNoSchedule}}
 	}
@@ -88,12 +93,16 @@ func (w *World) watchMachines() {
 	w.Account.On = account.Listeners{
 		Launched: func(instance account.Instance) {
 			w.measureLaunch(instance)
+			w.measureExtraTime()
 			w.boot(instance)
 		},
-		Terminating:  w.terminating,
-		Moved:        w.moved,
-		ShuttingDown: w.shuttingDown,
-		Gone:         func(instance account.Instance) { w.Cluster.Remove(instance.ID) },
+		Terminating: w.terminating,
+		Moved:       w.moved,
+		ShuttingDown: func(instance account.Instance) {
+			w.measureExtraTime()
+			w.shuttingDown(instance)
+		},
+		Gone: func(instance account.Instance) { w.Cluster.Remove(instance.ID) },
 	}
 	for _, g := range w.groups {
 		if g.LoadBalancer != nil {

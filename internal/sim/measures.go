@@ -36,6 +36,7 @@ type measures struct {
 
 	peakExtraInCluster int
 	downtime           downtime
+	extraTime          extraTime
 	// firstReady is how many Ready pods each workload began with.
 	firstReady map[workloadName]int
 }

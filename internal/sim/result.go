@@ -50,6 +50,12 @@ type Result struct {
 	OutageSeconds float64 `json:"outageSeconds"`
 	// WorkloadsLeftDown counts those that end short of the Ready pods that they began with, or on a bad image.
 	WorkloadsLeftDown int `json:"workloadsLeftDown"`
+	// TotalSeconds runs from the first AWS call until the last rotation or hook drain has ended.
+	TotalSeconds float64 `json:"totalSeconds"`
+	// ExtraInstanceHours is how long instances ran beyond desired capacity.
+	ExtraInstanceHours float64      `json:"extraInstanceHours"`
+	Outages            []api.Outage `json:"outages"`
+	HookDrains         []HookDrain  `json:"hookDrains"`
 
 	AWS         Traffic `json:"aws"`
 	Kubernetes  Traffic `json:"kubernetes"`
@@ -131,7 +137,11 @@ func (w *World) Result(ctx context.Context) (Result, error) {
 		r.Seconds = round(end.Sub(w.Calls[0].At).Seconds(), 1)
 	}
 	r.CostUSD = round(w.cost(r.Transitions), 6)
-	return r, nil
+	r.Outages, r.ExtraInstanceHours = m.downtime.outages(w.Now()), round(m.extraTime.until(w.Now()).Hours(), 3)
+	var err error
+	r.HookDrains, err = w.hookDrains(ctx)
+	r.TotalSeconds = round(w.totalTime(r.HookDrains).Seconds(), 1)
+	return r, err
 }
 
 func (w *World) groupResult(ctx context.Context, g *group) (GroupResult, error) {

@@ -231,7 +231,7 @@ func (s *source) firstInstances() []account.Running {
 }
 
 func (s *source) lineOf(instance account.Instance) *line {
-	if instance.Type == secondType {
+	if instance.Type == secondType && len(s.lines) > 1 {
 		return s.lines[1]
 	}
 	return s.lines[0]

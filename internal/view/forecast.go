@@ -10,6 +10,7 @@ import (
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/forecast"
 	"github.com/noderoll/noderoll/internal/lists"
+	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/words"
 )
 
@@ -43,19 +44,11 @@ func planLines(f api.Forecast, width int) []string {
 		return append(wrap(width, "", group+good.Render("up to date")+" with "+Text(f.Target.String())), obstacles...)
 	}
 	lines := []string{group + fmt.Sprintf("%d of %s outdated", len(f.Nodes), words.Count(f.Instances, "node"))}
-	field := func(label string, values ...string) {
-		for _, value := range values {
-			lines = append(lines, wrap(width, "  "+faint.Render(pad(label, 8)), Text(value))...)
-			label = ""
-		}
-	}
+	field := func(label string, values ...string) { lines = append(lines, fieldLines(width, label, values...)...) }
 	field("target", f.Target.String())
 	field("why", reasons(f.Nodes)...)
 	field("order", order(f.Nodes))
 	field("pace", fmt.Sprintf("up to %s and %d unavailable", words.Count(f.MaxSurge, "extra instance"), f.MaxUnavailable))
-	field("time", roughly(time.Duration(f.Seconds)*time.Second)+" if nothing holds it up (an estimate)")
-	field("cost",
-		fmt.Sprintf("about $%.3f at list prices, plus %.1f extra instance-hours", f.CostUSD, f.ExtraInstanceHours))
 
 	const mostDisruptions = 5
 	lines = append(lines, obstacles...)
@@ -66,6 +59,39 @@ func planLines(f api.Forecast, width int) []string {
 		lines = append(lines, "  "+good.Render("Nothing in sight would block it or be disrupted."))
 	}
 	return lines
+}
+
+func fieldLines(width int, label string, values ...string) (lines []string) {
+	for _, value := range values {
+		lines = append(lines, wrap(width, "  "+faint.Render(pad(label, 8)), Text(value))...)
+		label = ""
+	}
+	return lines
+}
+
+// Estimate prints the time and cost of the forecasts that have outdated nodes, of which there must be one.
+func (s *Screen) Estimate(forecasts []api.Forecast) {
+	width, _ := s.size()
+	if why := forecasts[0].NoEstimate; why != "" {
+		s.replace(append([]string{""}, wrap(width, "", warn.Render("No estimate of time and cost: ")+Text(why))...))
+		return
+	}
+	about := func(seconds int) string { return roughly(time.Duration(seconds) * time.Second) }
+	times := []string{about(forecasts[0].TotalSeconds) + " in all, once nothing holds it back"}
+	var cost, hours float64
+	for _, f := range forecasts {
+		cost, hours = cost+f.CostUSD, hours+f.ExtraInstanceHours
+		if f.RehearsedOutcome != string(rotation.Succeeded) {
+			times = append(times,
+				fmt.Sprintf("%s: %s, and ends %s: %s", f.Group, about(f.Seconds), f.RehearsedOutcome, f.RehearsedSummary))
+		} else if len(forecasts) > 1 {
+			times = append(times, f.Group+": "+about(f.Seconds))
+		}
+	}
+	lines := []string{"", bold.Render("Estimate") + "  from a rehearsal on a simulated copy of the cluster"}
+	lines = append(lines, fieldLines(width, "time", times...)...)
+	s.replace(append(lines, fieldLines(width, "cost",
+		fmt.Sprintf("about $%.3f at list prices, plus %.1f extra instance-hours", cost, hours))...))
 }
 
 // grouped gathers the items that share a key, in order of first appearance.

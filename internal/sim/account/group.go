@@ -165,6 +165,8 @@ type GroupSpec struct {
 type Running struct {
 	Count int
 	Age   time.Duration
+	// ID is for a batch of one. It is made up by default.
+	ID string
 	// These default to what the group would launch now.
 	Version                                  int
 	LaunchConfiguration, ImageID, Type, Zone string
@@ -225,7 +227,7 @@ func (a *Account) addRunning(g *group, batch Running) error {
 		if err != nil {
 			return err
 		}
-		i.Zone = cmp.Or(batch.Zone, g.zonesByRoom()[0])
+		i.ID, i.Zone = batch.ID, cmp.Or(batch.Zone, g.zonesByRoom()[0])
 		i.Launched, i.Serving = a.now().Add(-batch.Age), true
 		i.State, i.Machine = astypes.LifecycleStateInService, ec2types.InstanceStateNameRunning
 		a.admit(i)

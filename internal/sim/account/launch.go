@@ -141,7 +141,9 @@ func (i *instance) setTag(key, value string) {
 func (a *Account) admit(i *instance) {
 	n := len(a.instances.all)
 	x, y, z := n/250/256, n/250%256, n%250+4
-	i.ID = a.newID("i")
+	for taken := i.ID == ""; taken; _, taken = a.instances.get(i.ID) {
+		i.ID = a.newID("i")
+	}
 	i.PrivateIP = fmt.Sprintf("10.%d.%d.%d", x, y, z)
 	i.PrivateDNSName = fmt.Sprintf("ip-10-%d-%d-%d.%s.compute.internal", x, y, z, a.region)
 	a.instances.put(i.ID, i)

@@ -54,8 +54,10 @@ var services = map[string]service{
 	"elasticloadbalancing": {"elasticloadbalancing", queryProtocol{}, []operation{
 		handle((*Account).describeTargetGroups),
 		handle((*Account).describeTargetHealth),
+		handle((*Account).describeTargetGroupAttributes),
 		handle((*Account).describeClassicBalancers),
 		handle((*Account).describeClassicHealth),
+		handle((*Account).describeClassicAttributes),
 	}},
 	"dynamodb": {"dynamodb", jsonProtocol, []operation{
 		handle((*Account).getItem),

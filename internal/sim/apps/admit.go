@@ -39,6 +39,18 @@ func (o *Object) admit() error {
 	if err := admitMeta(o.API); err != nil {
 		return err
 	}
+	controller, isWorkload := o.Controller()
+	if !isWorkload {
+		return o.AdmitSpec()
+	}
+	if err := o.readBehaviour(controller); err != nil {
+		return err
+	}
+	return o.AdmitWorkload()
+}
+
+// AdmitSpec is AdmitWorkload for any other object.
+func (o *Object) AdmitSpec() error {
 	switch api := o.API.(type) {
 	case *policyv1.PodDisruptionBudget:
 		api.Status = policyv1.PodDisruptionBudgetStatus{}
@@ -57,14 +69,7 @@ func (o *Object) admit() error {
 			return strictyaml.Under("spec.nodeAffinity.required", err)
 		}
 	}
-	controller, isWorkload := o.Controller()
-	if !isWorkload {
-		return nil
-	}
-	if err := o.readBehaviour(controller); err != nil {
-		return err
-	}
-	return o.AdmitWorkload()
+	return nil
 }
 
 func admitMeta(api APIObject) error {

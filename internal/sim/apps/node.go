@@ -29,6 +29,9 @@ type Node struct {
 	Zone   string
 	Labels map[string]string
 	Taints []corev1.Taint
+	// Annotations and Cordoned are what people have added to a node that exists from the start.
+	Annotations map[string]string
+	Cordoned    bool
 	// Allocatable overrides the defaults entry by entry, and may add extended resources.
 	Allocatable corev1.ResourceList
 	// KubeletVersion defaults to KubernetesVersion.
@@ -52,9 +55,9 @@ func (n Node) Object() *corev1.Node {
 	}
 	maps.Copy(room, n.Allocatable)
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels, Annotations: maps.Clone(n.Annotations)},
 		Spec: corev1.NodeSpec{
-			ProviderID: "aws:///" + n.Zone + "/" + n.InstanceID, Taints: slices.Clone(n.Taints),
+			ProviderID: "aws:///" + n.Zone + "/" + n.InstanceID, Taints: slices.Clone(n.Taints), Unschedulable: n.Cordoned,
 		},
 		Status: corev1.NodeStatus{
 			Capacity: room, Allocatable: room,

@@ -3,6 +3,7 @@ package apps
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -27,8 +28,21 @@ type Object struct {
 	// Behaviour and App, the name of the app that it is one of, are for workloads.
 	Behaviour Behaviour
 	App       string
+	// FirstPods run from the start. The workload's controller makes whatever else it wants.
+	FirstPods []FirstPod
 	// source is nil unless a manifest has the object.
 	source *source
+}
+
+// FirstPod is a pod of a real cluster, as it was found. A StatefulSet's are in the order of their ordinals.
+type FirstPod struct {
+	// Node is empty for a pod that has yet to be scheduled.
+	Name, Node string
+	// Template is nil unless the pod differs from its workload's. Only a StatefulSet gives it to the pod's successor.
+	Template *corev1.PodTemplateSpec
+	Age      time.Duration
+	// NeverReady and CrashLoop are as in Behaviour, for this pod alone.
+	NeverReady, CrashLoop bool
 }
 
 // Controller is what the kinds of workload have in common.

@@ -62,7 +62,7 @@ func TestPlanNamesWhatWouldHoldTheRotationBack(t *testing.T) {
 	finds(t, r.plan().Holds, "instance refresh")
 }
 
-func TestPlanForeseesTheOrderTheTimeAndTheCost(t *testing.T) {
+func TestPlanForeseesTheOrder(t *testing.T) {
 	t.Parallel()
 	for _, text := range []string{
 		"nodes: 12\npolicy: {maxSurge: 3}" + webApps,
@@ -76,8 +76,6 @@ func TestPlanForeseesTheOrderTheTimeAndTheCost(t *testing.T) {
 			order = append(order, slices.Index(r.FirstInstances(group), node.Instance))
 		}
 		equal(t, "first nodes", fmt.Sprint(order), fmt.Sprint(r.order()[:3]))
-		between(t, "foreseen over simulated time", float64(forecast.Seconds)/r.result.Seconds, 0.75, 1.35)
-		between(t, "foreseen over simulated cost", forecast.CostUSD/r.result.CostUSD, 0.5, 2)
 	}
 }
 

@@ -99,9 +99,15 @@ func New(config Config) (*Cluster, error) {
 		return nil, err
 	}
 	c.past.Advance(0)
+	for _, machine := range config.Nodes {
+		c.SetReady(machine.InstanceID, !machine.Dead)
+	}
+	c.past.Advance(0)
 	c.past, c.deletions = nil, 0
+	// A real node may be overdrawn, as after it has lost a device.
+	copied := slices.ContainsFunc(objects, func(o apps.Object) bool { return len(o.FirstPods) > 0 })
 	for i, n := range c.nodes {
-		if !n.used.fits(&resources{}, &n.allocatable) {
+		if !copied && !n.used.fits(&resources{}, &n.allocatable) {
 			return nil, fmt.Errorf("the pods placed on node %d request more than the node offers; move some", i)
 		}
 	}
@@ -136,7 +142,10 @@ func (c *Cluster) settle(workloads []*workload) {
 	c.past.Advance(0)
 	for _, w := range workloads {
 		w.start()
-		c.past.Advance(0)
+		// The scheduler waits until every first pod has taken its room.
+		if len(w.firstPods) == 0 {
+			c.past.Advance(0)
+		}
 	}
 }
 
@@ -147,7 +156,7 @@ func (w *workload) packing() [3]int64 {
 	var freedom int64
 	switch {
 	case w.kind.PerNode():
-	case w.behaviour.Node != nil:
+	case w.behaviour.Node != nil || len(w.firstPods) > 0:
 		freedom = 1
 	case len(spec.NodeSelector) > 0 || affinity.NodeAffinity != nil || affinity.PodAntiAffinity != nil:
 		freedom = 2

@@ -24,6 +24,7 @@ type podRequest struct {
 	labels  map[string]string
 	ordinal int
 	home    *node
+	first   apps.FirstPod
 }
 
 // createPod reports false if the controller has to wait or a quota refuses the pod. The workload is then synced again.
@@ -48,6 +49,8 @@ func (w *workload) createPod(request podRequest) bool {
 	switch pinned := w.behaviour.Node; {
 	case w.kind == apps.MirrorPod || w.kind == apps.NodePod:
 		p.bind(p.home)
+	case c.byName[p.first.Node] != nil:
+		p.bind(c.byName[p.first.Node])
 	case pinned != nil && w.made <= w.replicas && !c.firstNodes[*pinned].record.removed:
 		p.bind(c.firstNodes[*pinned])
 	default:
@@ -71,7 +74,10 @@ func (w *workload) retryRefused() {
 
 func (w *workload) insertPod(request podRequest) *pod {
 	c, r := w.cluster, request.revision
-	p := &pod{cluster: c, workload: w, revision: r, index: len(w.pods), ordinal: request.ordinal, home: request.home}
+	p := &pod{
+		cluster: c, workload: w, revision: r, index: len(w.pods),
+		ordinal: request.ordinal, home: request.home, first: request.first,
+	}
 	at, labels := key{w.namespace, request.name}, r.template.Labels
 	for at.name == "" || c.store.pod(at) != nil {
 		at.name = r.namePrefix + c.suffix(5)
@@ -81,6 +87,9 @@ func (w *workload) insertPod(request podRequest) *pod {
 	}
 	p.record = c.store.insert(pods, at, labels, p.build)
 	p.record.pod = p
+	if p.first.Name != "" {
+		p.record.created = c.clock.Now().Add(-p.first.Age)
+	}
 	w.pods = append(w.pods, p)
 	if p.home != nil {
 		p.home.agents[w] = p

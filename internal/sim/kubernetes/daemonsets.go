@@ -48,6 +48,8 @@ func (c *daemonSetController) syncNode(n *node) {
 		c.createPod(podRequest{revision: r, home: n})
 	case p == nil && admitted && c.kind == apps.NodePod && !n.hasRoom(&r.placement, nil):
 		n.crowded = true // the pod bypasses the scheduler, and the kubelet would reject it
+	case p == nil && admitted && len(c.firstPods) == 1:
+		c.createPod(podRequest{revision: r, home: n, name: c.firstPods[0].Name})
 	case p == nil && admitted:
 		c.createPod(podRequest{revision: r, home: n, name: c.name + "-" + n.record.name})
 	case p != nil && !selected:

@@ -52,8 +52,8 @@ func (p *pod) start() {
 		}
 	}
 	broken := machine.breaks(p.workload)
-	crashesAtOnce := b.CrashLoop || broken && machine.BreaksAfter == 0
-	if !b.NeverReady && !crashesAtOnce {
+	crashesAtOnce := b.CrashLoop || p.first.CrashLoop || broken && machine.BreaksAfter == 0
+	if !b.NeverReady && !p.first.NeverReady && !crashesAtOnce {
 		c.after(b.StartTime(), then(&p.warm))
 	}
 	// What goes on the real clock still lies ahead when the simulation starts.

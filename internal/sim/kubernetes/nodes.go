@@ -16,6 +16,8 @@ type Machine struct {
 	apps.Node
 	// StartupTaints are on the node when it registers, and keep it unusable until they are removed.
 	StartupTaints []corev1.Taint
+	// Dead makes a node that the cluster starts with NotReady, once its pods have been placed.
+	Dead bool
 	// BreaksApps makes pods on the node crash-loop, DaemonSet and mirror pods aside.
 	BreaksApps bool
 	// BreaksDaemonSets does the same to DaemonSet and mirror pods.

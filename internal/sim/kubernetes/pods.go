@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/noderoll/noderoll/internal/sim/apps"
 )
 
 type pod struct {
@@ -17,6 +19,8 @@ type pod struct {
 	// home is the node that a per-node pod is for, and nominee the node on which preemption is making room for the pod.
 	node, home, nominee *node
 	volumes             []*volume
+	// first is zero unless the pod was copied from a real cluster.
+	first apps.FirstPod
 
 	scheduled, running, readinessChanged, deadline time.Time
 	deletionGrace                                  int64
@@ -69,7 +73,7 @@ func (p *pod) account(sign int) {
 		return
 	}
 	w.live.add(p, sign)
-	p.revision.live.add(p, sign)
+	p.revision.counted().live.add(p, sign)
 	if p.node != nil {
 		p.node.appPods += sign * count(w.drained())
 		p.occupy(sign)

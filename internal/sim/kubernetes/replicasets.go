@@ -57,7 +57,7 @@ func (w *workload) mostExpendable(r *revision) []*pod {
 			continue
 		}
 		siblings[p.node] += count(p.node != nil)
-		if p.revision == r {
+		if p.revision.counted() == r {
 			active = append(active, p)
 		}
 	}

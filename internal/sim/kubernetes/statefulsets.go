@@ -27,12 +27,13 @@ func (c statefulSetController) wanted() int { return c.replicas }
 func (c statefulSetController) sync() {
 	ordered := c.set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement && c.behaviour.Owner == nil
 	for ordinal := range c.replicas {
-		name := c.name + "-" + strconv.Itoa(ordinal)
+		name, r := c.name+"-"+strconv.Itoa(ordinal), c.newest()
+		if ordinal < len(c.firstPods) {
+			name, r = c.firstPods[ordinal].Name, c.variant(c.firstPods[ordinal].Template)
+		}
 		existing := c.cluster.store.pod(key{c.namespace, name})
 		if existing == nil {
-			c.createPod(podRequest{
-				revision: c.newest(), name: name, ordinal: ordinal, labels: c.podLabels(name, ordinal),
-			})
+			c.createPod(podRequest{revision: r, name: name, ordinal: ordinal, labels: c.podLabels(name, ordinal)})
 		}
 		if ordered && (existing == nil || !existing.serving()) {
 			return

@@ -54,6 +54,10 @@ type workload struct {
 	generation int64
 	status     status
 
+	firstPods []apps.FirstPod
+	// variants has a revision for each template that a first pod brings.
+	variants map[*corev1.PodTemplateSpec]*revision
+
 	pods                    []*pod
 	made, succeeded, failed int
 	live                    tally
@@ -95,6 +99,10 @@ type revision struct {
 	// podSpec is the template's as controller and admission complete it.
 	podSpec corev1.PodSpec
 	placement
+	// siblings selects the pods that the scheduler spreads by default, or is nil.
+	siblings *metav1.LabelSelector
+	// variantOf is the revision among whose pods this one's count, or nil.
+	variantOf  *revision
 	owner      []metav1.OwnerReference
 	namePrefix string
 	record     *record
@@ -108,7 +116,7 @@ type revision struct {
 func newWorkload(c *Cluster, source apps.Object) *workload {
 	w := &workload{
 		key: key{source.API.GetNamespace(), source.API.GetName()}, cluster: c,
-		app: source.App, behaviour: source.Behaviour, generation: 1,
+		app: source.App, behaviour: source.Behaviour, generation: 1, firstPods: source.FirstPods,
 	}
 	w.kind = w.setObject(apps.Copy(source.API))
 	owned := w.behaviour.Owner != nil
@@ -156,6 +164,7 @@ func (w *workload) start() {
 	}
 	w.startOperator()
 	w.controller.begin()
+	w.createFirstPods()
 	w.leavePods()
 	w.changed()
 }
@@ -238,11 +247,17 @@ func (w *workload) meta() metav1.ObjectMeta {
 
 // addRevision takes the selector of a pod's siblings if the scheduler is to spread them by default.
 func (w *workload) addRevision(name string, template corev1.PodTemplateSpec, siblings *metav1.LabelSelector) *revision {
+	r := w.newRevision(template, siblings)
+	r.owner, r.namePrefix = w.asOwner(), name+"-"
+	w.revisions = append(w.revisions, r)
+	return r
+}
+
+func (w *workload) newRevision(template corev1.PodTemplateSpec, siblings *metav1.LabelSelector) *revision {
 	c := w.cluster
-	r := &revision{template: template, podSpec: w.admitted(template.Spec), owner: w.asOwner(), namePrefix: name + "-"}
+	r := &revision{template: template, podSpec: w.admitted(template.Spec), siblings: siblings}
 	r.placement = placementReader{c, w.namespace, template.Labels}.read(&r.podSpec, siblings)
 	c.scheduler.lowestPriority = min(c.scheduler.lowestPriority, r.priority)
-	w.revisions = append(w.revisions, r)
 	return r
 }
 

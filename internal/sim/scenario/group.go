@@ -50,6 +50,9 @@ type Group struct {
 	LifecycleHook *LifecycleHook `json:"lifecycleHook"`
 	// Scope goes into its rotate requests.
 	Scope Scope `json:"scope"`
+
+	// Copy is nil unless the group comes from a snapshot.
+	Copy *Copy `json:"-"`
 }
 
 // Launch is what a group launches from.

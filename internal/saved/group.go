@@ -1,0 +1,84 @@
+package saved
+
+import (
+	"time"
+
+	"github.com/noderoll/noderoll/internal/drift"
+	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/reason"
+)
+
+// Group is an Auto Scaling group. Its sizes are in units of capacity.
+type Group struct {
+	Name string `json:"name"`
+	// Refusal says why the group cannot be rotated. Nothing else of it is then saved.
+	Refusal   reason.Code `json:"refusal,omitempty"`
+	Min       int         `json:"min"`
+	Desired   int         `json:"desired"`
+	Max       int         `json:"max"`
+	Zones     []string    `json:"zones,omitempty"`
+	Suspended []string    `json:"suspended,omitempty"`
+	WarmPool  bool        `json:"warmPool,omitempty"`
+	// Balancer is the slowest of the load balancers that send to its instances.
+	Balancer *Balancer `json:"balancer,omitempty"`
+	// BalancersUnread is set if the reader may not look for those that are not attached to the group.
+	BalancersUnread bool       `json:"balancersUnread,omitempty"`
+	Policy          *Policy    `json:"policy,omitempty"`
+	Instances       []Instance `json:"instances,omitempty"`
+}
+
+// Balancer is a load balancer with instance targets.
+type Balancer struct {
+	// Attached is false for one whose targets a controller registers.
+	Attached bool `json:"attached,omitempty"`
+	// DeregistrationSeconds is nil if the delay could not be read.
+	DeregistrationSeconds *int `json:"deregistrationSeconds,omitempty"`
+}
+
+// Instance is a member that counts towards its group's desired capacity.
+type Instance struct {
+	ID   string `json:"id"`
+	Zone string `json:"zone"`
+	Type string `json:"type"`
+	// Weight is its units of capacity, in a group that has weights.
+	Weight   int       `json:"weight,omitempty"`
+	Launched time.Time `json:"launched,omitzero"`
+	Outdated bool      `json:"outdated,omitempty"`
+}
+
+// NewGroup saves a group that can be rotated, but for its balancer.
+func NewGroup(g *fleet.Group, p policy.Policy, members drift.Members) Group {
+	group := Group{
+		Name: g.Name, Min: g.Min, Desired: g.Desired, Max: g.Max, Zones: g.Zones, Suspended: g.Suspended,
+		WarmPool: g.WarmPool, Policy: NewPolicy(p),
+	}
+	for _, m := range members.Where(func(m *drift.Member) bool { return m.State.Counted() }) {
+		group.Instances = append(group.Instances, Instance{
+			ID: m.ID, Zone: m.Zone, Type: m.Type, Weight: m.Weight, Launched: m.LaunchedAt, Outdated: m.Outdated != "",
+		})
+	}
+	return group
+}
+
+// Policy is a policy without what a rehearsal cannot use.
+type Policy struct{ policy.Policy }
+
+// NewPolicy leaves out the image to follow and whatever puts off the start. A hook is kept as one that does nothing,
+// since having one changes how a rotation goes.
+func NewPolicy(p policy.Policy) *Policy {
+	p.Image, p.TimeZone, p.Windows, p.Freezes, p.Alarms = nil, "", nil, nil, nil
+	hooks := &p.Hooks
+	for _, hook := range []**policy.Hook{&hooks.BeforeDrain, &hooks.AfterDrain, &hooks.AfterWait, &hooks.AfterTerminate} {
+		if *hook != nil {
+			*hook = &policy.Hook{Script: "true", Timeout: (*hook).Timeout}
+		}
+	}
+	return &Policy{p}
+}
+
+// UnmarshalJSON checks the policy, and gives a key that a later release has added its default.
+func (p *Policy) UnmarshalJSON(data []byte) (err error) {
+	p.Policy, err = policy.Parse("policy", data)
+	return err
+}

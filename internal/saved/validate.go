@@ -1,0 +1,133 @@
+package saved
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/noderoll/noderoll/internal/cluster"
+)
+
+const (
+	// maxSeconds and maxQuantity keep sums of nanoseconds and of thousandths within an int64.
+	maxSeconds  = 366 * 24 * 60 * 60
+	maxQuantity = 1e15
+	// maxWeight is Auto Scaling's limit.
+	maxWeight = 999
+)
+
+// names finds a name that is missing or repeated.
+type names map[[2]string]bool
+
+func (n names) add(what, name string) error {
+	if name == "" || name[len(name)-1] == '/' {
+		return fmt.Errorf("some %s has no name", what)
+	}
+	if n[[2]string{what, name}] {
+		return fmt.Errorf("%s %.200q is there twice", what, name)
+	}
+	n[[2]string{what, name}] = true
+	return nil
+}
+
+// validate checks that the parts fit together. What Kubernetes would refuse is found when the objects are made.
+func (s *Snapshot) validate() error {
+	switch {
+	case s.Format < 1:
+		return fmt.Errorf("there is no format %d", s.Format)
+	case s.TakenAt.IsZero():
+		return errors.New("takenAt is missing")
+	case len(s.Groups) == 0:
+		return errors.New("it has no group")
+	}
+	seen, nodes := names{}, s.nodeNames()
+	var first error
+	note := func(what, name string, fault error) {
+		if fault != nil {
+			fault = fmt.Errorf("%s %.200q: %w", what, name, fault)
+		}
+		first = cmp.Or(first, seen.add(what, name), fault)
+	}
+	for _, g := range s.Groups {
+		note("group", g.Name, g.validate())
+		for _, i := range g.Instances {
+			note("instance", i.ID, i.validate())
+		}
+	}
+	for _, n := range s.Nodes {
+		note("node", n.Name, validateResources(n.Allocatable))
+	}
+	for _, w := range s.Workloads {
+		note("workload", string(w.ID()), w.validate())
+		for _, pod := range w.Pods {
+			note("pod", w.Namespace+"/"+pod.Name, pod.validate(len(w.Templates), nodes))
+		}
+	}
+	for _, b := range s.Budgets {
+		note("budget", b.Namespace+"/"+b.Name, nil)
+	}
+	for _, v := range s.Volumes {
+		note("volume", v.Name, nil)
+	}
+	return first
+}
+
+func (g *Group) validate() error {
+	switch {
+	case g.Refusal != "":
+		return nil
+	case g.Policy == nil:
+		return errors.New("policy is missing")
+	case len(g.Zones) == 0 || slices.Contains(g.Zones, ""):
+		return errors.New("a zone is missing")
+	case g.Balancer != nil && g.Balancer.DeregistrationSeconds != nil:
+		return within("deregistrationSeconds", *g.Balancer.DeregistrationSeconds, maxSeconds)
+	}
+	return nil
+}
+
+func (i *Instance) validate() error {
+	if i.Zone == "" || i.Type == "" {
+		return errors.New("zone or type is missing")
+	}
+	return within("weight", i.Weight, maxWeight)
+}
+
+func (w *Workload) validate() error {
+	if len(w.Templates) == 0 || len(w.Pods) == 0 && w.Kind != cluster.DaemonSetKind {
+		return errors.New("templates or pods are missing")
+	}
+	err := within("runSeconds", w.RunSeconds, maxSeconds)
+	for _, t := range w.Templates {
+		err = cmp.Or(err, validateResources(t.Requests), within("preStopSeconds", int(t.PreStopSeconds), maxSeconds))
+	}
+	return err
+}
+
+func (p *Pod) validate(templates int, nodes sets.Set[string]) error {
+	if p.Node != "" && !nodes.Has(p.Node) {
+		return fmt.Errorf("there is no node %.200q", p.Node)
+	}
+	return cmp.Or(within("template", p.Template, templates-1),
+		within("startSeconds", *cmp.Or(p.StartSeconds, new(int)), maxSeconds))
+}
+
+func validateResources(list corev1.ResourceList) error {
+	for _, name := range sets.List(sets.KeySet(list)) {
+		if quantity := list[name]; quantity.Sign() < 0 || quantity.AsApproximateFloat64() > maxQuantity {
+			return fmt.Errorf("%.80s is out of range", name)
+		}
+	}
+	return nil
+}
+
+func within(field string, value, most int) error {
+	if value < 0 || value > most {
+		return fmt.Errorf("%s is %d, which is not from 0 to %d", field, value, most)
+	}
+	return nil
+}

@@ -1,0 +1,59 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/noderoll/noderoll/internal/sim/account"
+	"github.com/noderoll/noderoll/internal/sim/apps"
+	"github.com/noderoll/noderoll/internal/sim/scenario"
+)
+
+// asCopied gives a group that comes from a snapshot its own zones and instances. It launches the types that it has.
+func (g *group) asCopied(spec account.GroupSpec) account.GroupSpec {
+	if g.Copy == nil {
+		return spec
+	}
+	line, weights := g.source.lines[0], map[string]int{}
+	spec.Zones, spec.Desired, spec.Running = g.Copy.Zones, 0, nil
+	g.copied = map[string]scenario.CopiedInstance{}
+	for _, i := range g.Copy.Instances {
+		version := 1
+		if i.Current {
+			version = line.inUse
+		}
+		spec.Running = append(spec.Running, account.Running{
+			Count: 1, ID: i.ID, Zone: i.Zone, Type: i.Type, Age: i.Age,
+			Version: version, ImageID: line.versions[version-1].image,
+		})
+		spec.Desired += i.Weight
+		g.copied[i.ID], weights[i.Type] = i, i.Weight
+	}
+	g.ownersDesired = spec.Desired
+	mixed := &astypes.LaunchTemplate{LaunchTemplateSpecification: g.source.reference(line)}
+	for _, instanceType := range slices.Sorted(maps.Keys(weights)) {
+		override := astypes.LaunchTemplateOverrides{InstanceType: &instanceType}
+		if spec.Desired > len(spec.Running) {
+			override.WeightedCapacity = new(strconv.Itoa(weights[instanceType]))
+		}
+		mixed.Overrides = append(mixed.Overrides, override)
+	}
+	spec.Template, spec.Version, spec.Mixed = "", "", &astypes.MixedInstancesPolicy{LaunchTemplate: mixed}
+	return spec
+}
+
+// copiedNode is the node of an instance of such a group. A new one is named so that no real node is taken for it.
+func (g *group) copiedNode(instance account.Instance) (node apps.Node, dead bool) {
+	first := g.copied[instance.ID]
+	if first.Node != nil {
+		node = *first.Node
+	} else {
+		node = g.Copy.NewNode(instance.Type, instance.Zone)
+		node.Name = "new-" + instance.ID
+	}
+	node.InstanceID, node.Zone = instance.ID, instance.Zone
+	return node, first.Dead
+}

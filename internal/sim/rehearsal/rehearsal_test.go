@@ -1,0 +1,361 @@
+package rehearsal_test
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/noderoll/noderoll"
+	"github.com/noderoll/noderoll/internal/api"
+	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/saved"
+	"github.com/noderoll/noderoll/internal/sim"
+	"github.com/noderoll/noderoll/internal/sim/rehearsal"
+	"github.com/noderoll/noderoll/internal/sim/scenario"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func near(t *testing.T, what string, got, want, share float64) {
+	t.Helper()
+	if got < want*(1-share) || got > want*(1+share) {
+		t.Errorf("%s is %.3f, want %.3f within %.0f%%", what, got, want, 100*share)
+	}
+}
+
+func newWorld(t *testing.T, text string, options sim.Options) *sim.World {
+	t.Helper()
+	s, err := scenario.Parse("scenario.yaml", []byte(text))
+	must(t, err)
+	options.Seed = 1
+	w, err := sim.New(s, options)
+	must(t, err)
+	return w
+}
+
+// take gets a snapshot from the world's stack, by way of its file.
+func take(t *testing.T, w *sim.World, groups ...string) *saved.Snapshot {
+	t.Helper()
+	before := len(w.Calls)
+	s, err := saved.Collect(func(place string) ([]byte, string, error) {
+		response, err := w.Send(t.Context(), api.Request{Action: api.Snapshot, Groups: groups, Continue: place})
+		if response.Status != api.Saved {
+			t.Fatalf("got %+v, %v", response, err)
+		}
+		return response.Parcel, response.Continue, err
+	})
+	must(t, err)
+	if i := slices.IndexFunc(w.Calls[before:], func(c sim.Call) bool { return c.Writes || c.Status >= 400 }); i >= 0 {
+		t.Errorf("a snapshot wrote, or was refused: %+v", w.Calls[before+i])
+	}
+	return reread(t, s)
+}
+
+func reread(t *testing.T, s *saved.Snapshot) *saved.Snapshot {
+	t.Helper()
+	var file bytes.Buffer
+	must(t, s.Write(&file))
+	read, err := saved.Parse(file.Bytes())
+	must(t, err)
+	return read
+}
+
+func rehearse(t *testing.T, s *saved.Snapshot, options rehearsal.Options) api.Rehearsal {
+	t.Helper()
+	options.Seed = 1
+	copied, err := rehearsal.New(s, options)
+	must(t, err)
+	answer, _, err := copied.Run(t.Context())
+	must(t, err)
+	equal(t, "broken promises", answer.Violations, []string{})
+	return answer
+}
+
+func assumes(t *testing.T, answer api.Rehearsal, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if all := strings.Join(answer.Assumptions, "\n"); !strings.Contains(all, part) {
+			t.Errorf("%q is missing from:\n%s", part, all)
+		}
+	}
+}
+
+func blocked(answer api.Rehearsal) (found []string) {
+	for _, b := range answer.Blockers {
+		found = append(found, b.Instance+" "+string(b.Code))
+	}
+	slices.Sort(found)
+	return found
+}
+
+func down(outages []api.Outage) (found []string) {
+	for _, o := range outages {
+		found = append(found, o.Workload)
+	}
+	slices.Sort(found)
+	return found
+}
+
+const web = `
+apps:
+- {name: agent, kind: DaemonSet, cpu: 100m, startSeconds: 5, stopSeconds: 5, priorityClassName: system-node-critical}
+- {name: web, kind: Deployment, replicas: 8, cpu: 1, startSeconds: 25, stopSeconds: 5, pdbMaxUnavailable: 1}
+`
+
+// originals are clusters whose pods stop as a rehearsal assumes. Each has so many blocked nodes and outages.
+var originals = map[string]struct {
+	scenario         string
+	blocked, outages int
+	options          sim.Options
+	// anonymized is set for those that are rehearsed once more, with other names.
+	anonymized bool
+}{
+	"zones and spread": {scenario: "nodes: 6\npolicy: {maxSurge: 2}" + web + `
+- {name: spread, kind: Deployment, replicas: 3, zoneSpread: true, hostAntiAffinity: true, startSeconds: 5, stopSeconds: 5}
+- {name: db, kind: StatefulSet, replicas: 3, volume: zonal, startSeconds: 90, stopSeconds: 5, detachSeconds: 10}
+- {name: proxy, kind: MirrorPod, cpu: 100m}
+- {name: spare, kind: Deployment, replicas: 2, cpu: 3, priority: -10, stopSeconds: 5}`},
+	"single replicas": {anonymized: true, outages: 2, scenario: "nodes: 3" + web + `
+- {name: restarted, kind: Deployment, startSeconds: 20, stopSeconds: 5}
+- {name: recreated, kind: Deployment, recreate: true, startSeconds: 40, stopSeconds: 5}
+- {name: db, kind: StatefulSet, volume: zonal, startSeconds: 60, stopSeconds: 5, detachSeconds: 10}`},
+	"no right to restart": {outages: 1, options: sim.Options{RBAC: noderoll.RBAC},
+		scenario: "nodes: 2" + web + "- {name: single, kind: Deployment, startSeconds: 30, stopSeconds: 5}"},
+	"blockers": {blocked: 5, anonymized: true, scenario: "nodes: 6\npolicy: {drainTimeout: 3m, maxSurge: 3}" + web + `
+- {name: bare, kind: Pod, node: 0}
+- {name: kept, kind: Deployment, node: 1, annotations: {karpenter.sh/do-not-disrupt: "true"}}
+- {name: cache, kind: StatefulSet, volume: topolvm, node: 2}
+- {name: ledger, kind: StatefulSet, node: 3, pdbMaxUnavailable: 0}
+- {name: sick, kind: Deployment, node: 4, crashLoop: true, pdbMinAvailable: 1}`},
+	"other controllers": {outages: 1, scenario: "nodes: 3" + web + `
+- {name: rollout, kind: Deployment, replicas: 3, owner: {apiVersion: argoproj.io/v1alpha1, kind: Rollout}, stopSeconds: 5}
+- {name: pg, kind: StatefulSet, volume: zonal, owner: {apiVersion: example.org/v1, kind: Cluster}, startSeconds: 30,
+   stopSeconds: 5, detachSeconds: 10}
+- {name: disks, kind: DaemonSet, owner: {apiVersion: longhorn.io/v1, kind: InstanceManager}, stopSeconds: 5}
+- {name: done, kind: Job, finished: true}`},
+	"groups behind balancers": {anonymized: true, scenario: `
+groups:
+- {name: a, nodes: 2, labels: {pool: a}, cpu: 16, loadBalancer: {deregistrationDelay: 20s}}
+- {name: b, nodes: 2, zoneNames: [d], loadBalancer: {kind: controller, deregistrationDelay: 4m}}
+- {name: c, nodes: 1, change: nothing, loadBalancer: {kind: classic}}` + web + `
+- {name: big, kind: Deployment, replicas: 2, cpu: 10, nodeSelector: {pool: a}, stopSeconds: 5}`},
+	"hooks and manifests": {outages: -1, scenario: `
+nodes: 6
+policy: {maxSurge: 3, postDrainDelay: 5m, hooks: {beforeDrain: {script: "curl secret"}}}
+manifests: [../../../examples/clusters/shop.yaml]`},
+}
+
+func TestARehearsalAgreesWithTheRotationOfItsOriginal(t *testing.T) {
+	for name, original := range originals {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, original.scenario, original.options)
+			snapshot := take(t, w)
+			got := rehearse(t, snapshot, rehearsal.Options{})
+			began := w.Now().Sub(sim.Epoch).Seconds()
+			want, err := w.Run(t.Context())
+			must(t, err)
+
+			var skipped []string
+			for _, g := range want.Groups {
+				for i := 0; g.Rotation != nil && i < len(g.Rotation.Skipped); i++ {
+					skipped = append(skipped, g.Rotation.Skipped[i].Instance+" "+string(g.Rotation.Skipped[i].Code))
+				}
+			}
+			slices.Sort(skipped)
+			equal(t, "outcome", got.Outcome, want.Outcome)
+			equal(t, "blockers", blocked(got), skipped)
+			equal(t, "outages", down(got.Outages), down(want.Outages))
+			equal(t, "nodes left", got.OldLeft, original.blocked)
+			near(t, "time", got.Seconds, want.TotalSeconds-began, 0.15)
+			near(t, "cost", got.CostUSD, want.CostUSD, 0.25)
+			if original.outages >= 0 {
+				equal(t, "number of outages", len(got.Outages), original.outages)
+				for i := range min(len(got.Outages), len(want.Outages)) {
+					near(t, "outage of "+got.Outages[i].Workload, got.Outages[i].Seconds, want.Outages[i].Seconds, 0.15)
+				}
+			}
+
+			if !original.anonymized {
+				return
+			}
+			snapshot.Anonymize()
+			hidden := rehearse(t, reread(t, snapshot), rehearsal.Options{})
+			shape := func(a api.Rehearsal) string { return fmt.Sprint(a.Outcome, len(a.Blockers), len(a.Outages)) }
+			equal(t, "anonymized", shape(hidden), shape(got))
+			near(t, "anonymized time", hidden.Seconds, got.Seconds, 0.15)
+		})
+	}
+}
+
+func TestACurrentClusterIsRehearsedWithTheBootTimesOfItsNodes(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "groups: [{nodes: 3, boot: {registers: 3m, ready: 4m, sigma: 0}}]"+
+		"\napps: [{name: web, kind: Deployment, replicas: 2, startSeconds: 20, stopSeconds: 5}]", sim.Options{})
+	first, err := w.Run(t.Context())
+	must(t, err)
+	w.RunFor(t.Context(), time.Hour)
+	snapshot := take(t, w)
+	equal(t, "outcome", rehearse(t, snapshot, rehearsal.Options{}).Outcome, sim.Current)
+
+	again := rehearse(t, snapshot, rehearsal.Options{NewImage: &scenario.Image{}})
+	equal(t, "replaced", again.Replaced, 3)
+	near(t, "time", again.Seconds, first.TotalSeconds, 0.05)
+	assumes(t, again, "after launch, in the median of 3 nodes", "The pods of 1 workload take as long")
+
+	bad := rehearse(t, snapshot, rehearsal.Options{NewImage: &scenario.Image{BreaksApps: true}})
+	equal(t, "with a bad image", fmt.Sprint(bad.Outcome, bad.Replaced, len(bad.Outages)), fmt.Sprint("Failed", 0, 0))
+}
+
+func TestSettingsCanBeCompared(t *testing.T) {
+	t.Parallel()
+	snapshot := take(t, newWorld(t, `nodes: 4
+policy: {maxSurge: 0, maxUnavailable: 1}
+apps: [{name: slow, kind: Deployment, replicas: 4, stopSeconds: 300}]`, sim.Options{}))
+	own := rehearse(t, snapshot, rehearsal.Options{})
+	assumes(t, own, "No present node shows how long it took", "Pods stop in 5s")
+	surged := rehearse(t, snapshot, rehearsal.Options{Overrides: policy.Overrides{MaxSurge: new(policy.Count(4))}})
+	other := rehearse(t, snapshot, rehearsal.Options{Policy: new(policy.Default())})
+	patient := rehearse(t, snapshot, rehearsal.Options{FullGrace: true})
+	equal(t, "extra instances", []int{own.PeakExtraInstances, other.PeakExtraInstances}, []int{0, 1})
+	if surged.Seconds > own.Seconds/2 || patient.Seconds < own.Seconds+2*290 {
+		t.Errorf("%v s as it is, %v s with a surge, and %v s with full grace", own.Seconds, surged.Seconds, patient.Seconds)
+	}
+	near(t, "extra instance-hours", other.ExtraInstanceHours, other.Seconds/3600, 0.25)
+}
+
+func workloadOf(s *saved.Snapshot, name string) *saved.Workload {
+	return &s.Workloads[slices.IndexFunc(s.Workloads, func(w saved.Workload) bool { return w.Name == name })]
+}
+
+func TestOnePodsAnnotationBlocksItsOwnNodeAlone(t *testing.T) {
+	t.Parallel()
+	snapshot := take(t, newWorld(t, "nodes: 3"+web, sim.Options{}))
+	w := workloadOf(snapshot, "web")
+	kept := w.Templates[0]
+	kept.Annotations = map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+	w.Templates, w.Pods[5].Template = append(w.Templates, kept), 1
+	answer := rehearse(t, snapshot, rehearsal.Options{})
+	if len(answer.Blockers) != 1 || answer.Replaced != 2 ||
+		!strings.HasPrefix(answer.Blockers[0].What, w.Pods[5].Node+": pod default/"+w.Pods[5].Name) {
+		t.Errorf("got %+v, want the node of %+v alone", answer, w.Pods[5])
+	}
+}
+
+func TestALabelThatOneNodeWasGivenDoesNotComeWithItsReplacement(t *testing.T) {
+	t.Parallel()
+	snapshot := take(t, newWorld(t, "nodes: 3\npolicy: {drainTimeout: 2m}"+web+
+		"- {name: picky, kind: Deployment, replicas: 2, node: 0}", sim.Options{}))
+	picky := workloadOf(snapshot, "picky")
+	picky.Templates[0].NodeSelector = map[string]string{"licensed": "true"}
+	for _, node := range snapshot.Nodes {
+		if node.Name == picky.Pods[0].Node {
+			node.Labels["licensed"] = "true"
+		}
+	}
+	answer := rehearse(t, snapshot, rehearsal.Options{})
+	if len(answer.Blockers) != 1 || !strings.Contains(answer.Blockers[0].What, "default/picky") {
+		t.Errorf("got %+v, want picky to have nowhere to go", answer)
+	}
+}
+
+func TestNodesOfOtherGroupsStayAndTakePods(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, `
+policy: {maxSurge: 0, maxUnavailable: 1}
+groups: [{name: a, nodes: 1}, {name: b, nodes: 1}, {name: managed, nodes: 1, tags: {"eks:nodegroup-name": x}}]
+apps: [{name: web, kind: Deployment, replicas: 2, node: 0, startSeconds: 5}]`, sim.Options{})
+	snapshot := take(t, w, "a", "managed")
+	// Even a policy that finds every node too old leaves those alone.
+	aged := policy.Default()
+	aged.MaxNodeAge.Duration = time.Hour
+	for _, options := range []rehearsal.Options{{}, {Policy: &aged}} {
+		answer := rehearse(t, snapshot, options)
+		equal(t, "result", fmt.Sprint(answer.Outcome, answer.Replaced, len(answer.Outages)), fmt.Sprint("Succeeded", 1, 0))
+		equal(t, "groups", []string{answer.Groups[0].Group, answer.Groups[1].Summary},
+			[]string{"a", "cannot be rotated (GroupManaged)"})
+	}
+}
+
+func TestBatchWorkLastsAsItsEarlierRunsDid(t *testing.T) {
+	t.Parallel()
+	snapshot := take(t, newWorld(t, "nodes: 1\napps: [{name: report, kind: Job, runSeconds: 9000}]", sim.Options{}))
+	unknown := rehearse(t, snapshot, rehearsal.Options{})
+	near(t, "the time with an hour behind it", unknown.Seconds, 3600, 0.05)
+	assumes(t, unknown, "batch work of default/report")
+	workloadOf(snapshot, "report").RunSeconds = 3600 + 1200
+	known := rehearse(t, snapshot, rehearsal.Options{})
+	near(t, "the time with 20 minutes to go", known.Seconds, 1200, 0.1)
+	equal(t, "outages", known.Outages, []api.Outage{})
+}
+
+func TestAClusterInDisorderIsRehearsed(t *testing.T) {
+	t.Parallel()
+	snapshot := take(t, newWorld(t, "nodes: 5\npolicy: {maxSurge: 2}"+web+
+		"- {name: db, kind: StatefulSet, replicas: 3}\n- {name: other, kind: StatefulSet, node: 3}", sim.Options{}))
+	g := &snapshot.Groups[0]
+	snapshot.Nodes[0].ReadySince = time.Time{}
+	snapshot.Nodes[1].Cordoned = true
+	snapshot.Nodes[2].Allocatable[corev1.ResourceCPU] = resource.MustParse("0")
+	g.Instances = append(g.Instances,
+		saved.Instance{ID: "i-neverjoined", Zone: g.Zones[0], Type: "m5.large", Launched: g.Instances[0].Launched, Outdated: true},
+		saved.Instance{ID: "i-booting", Zone: g.Zones[1], Type: "m5.large", Launched: snapshot.TakenAt})
+	db := workloadOf(snapshot, "db")
+	db.Pods = db.Pods[1:]
+	workloadOf(snapshot, "web").Pods[0].Terminating = true
+	workloadOf(snapshot, "other").Name = "web"
+
+	answer := rehearse(t, reread(t, snapshot), rehearsal.Options{})
+	equal(t, "result", fmt.Sprint(answer.Outcome, answer.Replaced), fmt.Sprint("Succeeded", 6))
+	if len(answer.Outages) != 1 || answer.Outages[0].Kind+" "+answer.Outages[0].Workload != "StatefulSet default/web" {
+		t.Errorf("the outages are %+v", answer.Outages)
+	}
+	assumes(t, answer, "The desired capacity of workers")
+}
+
+// The file is never written again: a later release must still read it.
+func TestASnapshotOfFormat1StillOpens(t *testing.T) {
+	t.Parallel()
+	text, err := os.ReadFile("../../saved/testdata/format-1.json")
+	must(t, err)
+	snapshot, err := saved.Parse(text)
+	must(t, err)
+	answer := rehearse(t, snapshot, rehearsal.Options{})
+	equal(t, "outcome", answer.Outcome, "Incomplete")
+	if len(answer.Blockers) != 1 || answer.Blockers[0].Code != "PodHasNoController" {
+		t.Errorf("the blockers are %+v", answer.Blockers)
+	}
+	equal(t, "outages", down(answer.Outages), []string{"default/db"})
+}
+
+// FuzzSnapshot checks that a file which is read without an error can be built, or is refused.
+func FuzzSnapshot(f *testing.F) {
+	text, err := os.ReadFile("../../saved/testdata/format-1.json")
+	must(f, err)
+	f.Add(text)
+	f.Fuzz(func(_ *testing.T, text []byte) {
+		if snapshot, err := saved.Parse(text); err == nil {
+			_, _ = rehearsal.New(snapshot, rehearsal.Options{})
+		}
+	})
+}

@@ -1,0 +1,120 @@
+package rehearsal
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/noderoll/noderoll/internal/saved"
+	"github.com/noderoll/noderoll/internal/sim/apps"
+	"github.com/noderoll/noderoll/internal/sim/scenario"
+)
+
+// podTemplates makes one workload's pod templates, and gives pods that are alike the same one.
+type podTemplates struct {
+	nodes   *nodes
+	classes priorityClasses
+	saved   []saved.Template
+	// labels are added to each.
+	labels map[string]string
+	made   map[string]*corev1.PodTemplateSpec
+}
+
+func (p podTemplates) of(pod saved.Pod) *corev1.PodTemplateSpec {
+	t := &p.saved[pod.Template]
+	var host string
+	if node := p.nodes.byName[pod.Node]; t.Pinned && node != nil {
+		host = cmp.Or(node.Labels[corev1.LabelHostname], node.Name)
+	}
+	key := fmt.Sprint(pod.Template, pod.Claims, host)
+	if p.made[key] != nil {
+		return p.made[key]
+	}
+	spec := p.spec(t)
+	if host != "" {
+		spec.NodeSelector = with(spec.NodeSelector, map[string]string{corev1.LabelHostname: host})
+	}
+	for i, claim := range pod.Claims {
+		spec.Volumes = append(spec.Volumes, apps.ClaimedVolume(fmt.Sprint("claim-", i), claim))
+	}
+	meta := metav1.ObjectMeta{Labels: with(t.Labels, p.labels), Annotations: t.Annotations}
+	p.made[key] = &corev1.PodTemplateSpec{ObjectMeta: meta, Spec: spec}
+	return p.made[key]
+}
+
+func (p podTemplates) spec(t *saved.Template) corev1.PodSpec {
+	container := corev1.Container{Name: "main", Resources: corev1.ResourceRequirements{Requests: t.Requests}}
+	for _, port := range t.HostPorts {
+		container.Ports = append(container.Ports,
+			corev1.ContainerPort{ContainerPort: port.Port, HostPort: port.Port, Protocol: port.Protocol})
+	}
+	spec := corev1.PodSpec{
+		Containers: []corev1.Container{container}, RestartPolicy: corev1.RestartPolicyAlways,
+		TerminationGracePeriodSeconds: &t.GraceSeconds, PriorityClassName: p.classes.of(t),
+		NodeSelector: t.NodeSelector, Affinity: t.Affinity, Tolerations: t.Tolerations, TopologySpreadConstraints: t.Spread,
+	}
+	if t.MayExit || t.Batch {
+		spec.RestartPolicy = corev1.RestartPolicyOnFailure
+	}
+	if t.Batch {
+		// A deadline marks batch work whatever its controller's kind is called.
+		spec.ActiveDeadlineSeconds = new(int64(scenario.MaxTime.Seconds()))
+	}
+	if t.OtherScheduling {
+		spec.SchedulerName = "other"
+	}
+	if t.EmptyDir {
+		scratch := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
+		spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: scratch}}
+	}
+	return spec
+}
+
+// check says what Kubernetes would refuse in a template.
+func (p podTemplates) check() error {
+	for _, key := range slices.Sorted(maps.Keys(p.made)) {
+		pod := apps.Object{API: &corev1.Pod{Spec: p.made[key].Spec}}
+		if err := pod.AdmitWorkload(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func with(labels, more map[string]string) map[string]string {
+	both := maps.Clone(more)
+	for key, value := range labels {
+		both[key] = cmp.Or(more[key], value)
+	}
+	return both
+}
+
+// priorityClasses has, by name, a class for each priority that a pod has. A snapshot has only their values.
+type priorityClasses map[string]*schedulingv1.PriorityClass
+
+func (classes priorityClasses) of(t *saved.Template) string {
+	for _, system := range apps.SystemPriorityClasses() {
+		if system.Value == t.Priority {
+			return system.Name
+		}
+	}
+	class := &schedulingv1.PriorityClass{Value: t.Priority, PreemptionPolicy: new(corev1.PreemptLowerPriority)}
+	if t.NeverPreempts {
+		class.PreemptionPolicy = new(corev1.PreemptNever)
+	}
+	class.Name = fmt.Sprintf("priority-%d-%t", t.Priority, t.NeverPreempts)
+	classes[class.Name] = class
+	return class.Name
+}
+
+func (classes priorityClasses) objects() (objects []apps.Object) {
+	for _, name := range slices.Sorted(maps.Keys(classes)) {
+		objects = append(objects, apps.Object{API: classes[name]})
+	}
+	return objects
+}
