@@ -116,6 +116,7 @@ Globals:
         # Built from the names: a reference would form a cycle with the functions.
         NODEROLL_STATE_MACHINE: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-rotation
         NODEROLL_EVACUATION_MACHINE: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-evacuation
+        NODEROLL_SWEEP_MACHINE: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-sweep
 
 Resources:
   # Fails an update that changes ClusterName. The policies that name the cluster wait for this, and the functions and
@@ -216,6 +217,20 @@ Resources:
             - Effect: Allow
               Action: lambda:InvokeFunction
               Resource: !GetAtt Evacuate.Arn
+
+  LaterSweep:
+    Type: AWS::Serverless::StateMachine
+    Properties:
+      Name: !Sub ${AWS::StackName}-sweep
+      DefinitionUri: statemachine/sweep.asl.json
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
+      DefinitionSubstitutions:
+        TriggerArn: !GetAtt Trigger.Arn
+      Policies:
+        - Statement:
+            - Effect: Allow
+              Action: lambda:InvokeFunction
+              Resource: !GetAtt Trigger.Arn
 
   Trigger:
     Type: AWS::Serverless::Function
@@ -343,7 +358,9 @@ Resources:
         - Statement:
             - Effect: Allow
               Action: states:StartExecution
-              Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-rotation
+              Resource:
+                - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-rotation
+                - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-sweep
             - Effect: Allow
               Action: states:DescribeExecution
               Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${AWS::StackName}-rotation:*

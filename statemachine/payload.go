@@ -112,3 +112,9 @@ type EvacuationPass struct {
 	WaitSeconds int  `json:"waitSeconds"`
 	Done        bool `json:"done"`
 }
+
+// LaterSweep is the sweep state machine's payload, which the trigger reads as a request.
+type LaterSweep struct {
+	Action      string `json:"action"`
+	WaitSeconds int    `json:"waitSeconds"`
+}

@@ -25,7 +25,9 @@ const (
 	Retirement
 	// Request: a pipeline asks for the group, or for all, to be brought up to date.
 	Request
-	// Change: something that a sweep reads may have changed.
+	// ExecutionEnded: one of the stack's own has.
+	ExecutionEnded
+	// Change: something that a sweep reads may have changed. Group or Template says what, if that is known.
 	Change
 )
 
@@ -34,6 +36,8 @@ type Event struct {
 	Kind      Kind
 	At        time.Time
 	Group, By string
+	// Template is a launch template's ID or name.
+	Template  string
 	Instances []string
 }
 
@@ -58,9 +62,9 @@ var readers = map[[2]string]reader{
 	{"aws.ssm", "Parameter Store Change"}:                          change,
 	{"aws.ec2", "EC2 AMI State Change"}:                            change,
 	{"aws.imagebuilder", "EC2 Image Builder Image State Change"}:   change,
-	{"aws.states", "Step Functions Execution Status Change"}:       change,
-	{"aws.ec2", trail}:         change,
-	{"aws.autoscaling", trail}: change,
+	{"aws.states", "Step Functions Execution Status Change"}:       executionEnded,
+	{"aws.ec2", trail}:         templateCall,
+	{"aws.autoscaling", trail}: groupCall,
 }
 
 // Read takes what matters from an envelope that is meant for the cluster, or says what is wrong with it.
@@ -78,14 +82,6 @@ func Read(event Envelope, cluster string) (Event, error) {
 	}
 	h.At = event.Time
 	return h, nil
-}
-
-func change(detail []byte, _ string) (Event, error) {
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(detail, &fields) != nil || len(fields) == 0 {
-		return Event{}, errors.New("it is empty, or not an object")
-	}
-	return Event{Kind: Change}, nil
 }
 
 func hook(detail []byte, _ string) (Event, error) {

@@ -30,6 +30,7 @@ type Executions interface {
 // Automation is what only a stack has.
 type Automation struct {
 	Evacuations cloud.Machine[statemachine.EvacuationPass]
+	LaterSweeps cloud.Machine[statemachine.LaterSweep]
 	// Parameter reads Parameter Store.
 	Parameter             func(ctx context.Context, name string) (string, error)
 	Limits                rollout.Limits

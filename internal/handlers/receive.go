@@ -19,6 +19,8 @@ import (
 // spotWarning is how long before it takes an instance back EC2 says so.
 const spotWarning = 2 * time.Minute
 
+const unrelated = "the event concerns no enrolled group of this cluster"
+
 // Receive is the trigger function. It takes a request or an EventBridge event.
 func (h *Handlers) Receive(ctx context.Context, payload json.RawMessage) (api.Response, error) {
 	var message struct {
@@ -48,6 +50,9 @@ func (h *Handlers) handleEvent(ctx context.Context, envelope event.Envelope) (ap
 		e.At = now
 	}
 	if e.Kind == event.Change {
+		return h.handleChange(ctx, e)
+	}
+	if e.Kind == event.ExecutionEnded {
 		return h.sweep(ctx)
 	}
 	groups, err := h.enrolledOrNone(ctx)
@@ -59,7 +64,7 @@ func (h *Handlers) handleEvent(ctx context.Context, envelope event.Envelope) (ap
 		return e.Group != "" && g.Name != e.Group || len(e.Instances) > 0 && !slices.ContainsFunc(g.Instances, named)
 	})
 	if len(groups) == 0 {
-		return refuse("the event concerns no enrolled group of this cluster"), nil
+		return refuse(unrelated), nil
 	}
 	if e.Kind == event.Hook || e.Kind == event.Spot {
 		return h.beginInterruption(ctx, groups[0].Name, e)

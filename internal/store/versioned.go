@@ -84,6 +84,11 @@ func (s *Store) ClusterStatus(ctx context.Context) (*Versioned[rollout.ClusterSt
 	return open[rollout.ClusterStatus](ctx, s.table, Key{clusterWide, "board"})
 }
 
+// SweepBooking opens what spaces out the sweeps that changes cause.
+func (s *Store) SweepBooking(ctx context.Context) (*Versioned[rollout.Booking], error) {
+	return open[rollout.Booking](ctx, s.table, Key{clusterWide, "booking"})
+}
+
 // Ledger opens a cluster's record of disruptions. A stack's table has one cluster, whose name here is empty.
 func (s *Store) Ledger(ctx context.Context, cluster string) (*Versioned[drain.Ledger], error) {
 	return open[drain.Ledger](ctx, s.table, Key{clusterWide, "ledger" + cluster})

@@ -104,6 +104,9 @@ func automate(s *handlers.Handlers, host Host) error {
 	s.Evacuations = cloud.Machine[statemachine.EvacuationPass]{
 		Client: sfn.NewFromConfig(host.AWS), ARN: host.Getenv("NODEROLL_EVACUATION_MACHINE"),
 	}
+	s.LaterSweeps = cloud.Machine[statemachine.LaterSweep]{
+		Client: s.Evacuations.Client, ARN: host.Getenv("NODEROLL_SWEEP_MACHINE"),
+	}
 	s.FollowImages, s.Metrics = host.Getenv("NODEROLL_FOLLOW_IMAGES") == "true", host.Getenv("NODEROLL_METRICS") == "true"
 	if topic := host.Getenv("NODEROLL_TOPIC"); topic != "" {
 		s.Notifier = &cloud.Notifier{

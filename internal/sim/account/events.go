@@ -1,8 +1,11 @@
 package account
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
+	"maps"
+	"regexp"
 	"strings"
 	"time"
 
@@ -54,6 +57,19 @@ func (a *Account) trail(service, operation string, request, response detail) {
 		})))
 	}
 }
+
+// parametersOf is an Auto Scaling request as CloudTrail records it: the members that are set, with lower-case initials.
+func parametersOf[Input any](in Input) detail {
+	text := memberName.ReplaceAllFunc(mustJSON(in), bytes.ToLower)
+	var members detail
+	if err := json.Unmarshal(text, &members); err != nil {
+		panic(err)
+	}
+	maps.DeleteFunc(members, func(_ string, value any) bool { return value == nil || value == "" })
+	return members
+}
+
+var memberName = regexp.MustCompile(`[{,]"[A-Z]`)
 
 func (a *Account) busARN(reference *string) string {
 	name := cmp.Or(aws.ToString(reference), "default")

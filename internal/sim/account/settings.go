@@ -64,7 +64,7 @@ func (a *Account) updateGroup(in *autoscaling.UpdateAutoScalingGroupInput) (*aut
 		return nil, err
 	}
 	a.changed(g)
-	a.trail("autoscaling", "UpdateAutoScalingGroup", detail{"autoScalingGroupName": g.name}, nil)
+	a.trail("autoscaling", "UpdateAutoScalingGroup", parametersOf(in), nil)
 	return &autoscaling.UpdateAutoScalingGroupOutput{}, nil
 }
 

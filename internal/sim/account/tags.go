@@ -16,7 +16,11 @@ const (
 )
 
 func (a *Account) putTags(in *autoscaling.CreateOrUpdateTagsInput) (*autoscaling.CreateOrUpdateTagsOutput, error) {
-	return &autoscaling.CreateOrUpdateTagsOutput{}, a.editTags(in.Tags, withTag)
+	if err := a.editTags(in.Tags, withTag); err != nil {
+		return nil, err
+	}
+	a.trail("autoscaling", "CreateOrUpdateTags", parametersOf(in), nil)
+	return &autoscaling.CreateOrUpdateTagsOutput{}, nil
 }
 
 func (a *Account) deleteTags(in *autoscaling.DeleteTagsInput) (*autoscaling.DeleteTagsOutput, error) {

@@ -24,7 +24,8 @@ func quiet(t *testing.T, policy string) *run {
 func (r *run) sample(name string) string {
 	text, err := os.ReadFile(samples + name + ".json")
 	r.must(err)
-	return strings.ReplaceAll(string(text), "i-0123456789abcdef0", r.FirstInstances(workers)[0])
+	template := r.Group(workers).Spec.Source.TemplateID
+	return strings.NewReplacer("i-0123456789abcdef0", r.FirstInstances(workers)[0], "lt-0123456789abcdef0", template).Replace(string(text))
 }
 
 func outdate(r *run)   { r.must(r.Do(scenario.Action{NewVersion: &scenario.Image{}})) }
