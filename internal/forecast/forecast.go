@@ -8,8 +8,10 @@ import (
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/drain"
+	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/headstart"
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/rotation"
 )
@@ -33,6 +35,10 @@ func Of(v *rotation.View, refresh *fleet.Refresh, alarms map[string]bool) api.Fo
 	f := api.Forecast{Group: v.Group, Target: v.Target, Instances: len(v.Members.All)}
 	f.MaxSurge, f.MaxUnavailable = v.Policy.Limits(v.Totals.Desired)
 	members := rotation.Order(v)
+	// Order leaves out the nodes in Standby, such as those that an open rotation has in flight. They are outdated still.
+	members = append(lists.Where(v.Members.Outdated(), func(m *drift.Member) bool {
+		return m.State.InStandby() && !slices.Contains(members, m)
+	}), members...)
 	if len(members) == 0 {
 		return f
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/noderoll/noderoll"
 
@@ -92,4 +93,15 @@ func TestWithoutTheRightToRestartPlanSaysSoAndPodsAreEvicted(t *testing.T) {
 	r := prepareWith(t, "nodes: 1\napps: [{name: x, kind: Deployment}]", sim.Options{RBAC: noderoll.RBAC})
 	finds(t, r.plan().Disruptions, "lacks the right to restart it")
 	equal(t, "evictions", len(r.request().ends(rotation.Succeeded).calls(evict)), 1)
+}
+
+func TestPlanCountsTheNodesThatAnOpenRotationHasInFlight(t *testing.T) {
+	t.Parallel()
+	r := prepare(t, "nodes: 1\napps: [{name: db, kind: StatefulSet, replicas: 2, pdbMaxUnavailable: 0}]").request()
+	r.RunFor(t.Context(), 5*time.Minute)
+	equal(t, "nodes in flight", len(r.Rotation(group).InFlight), 1)
+	response, err := r.Send(t.Context(), api.Request{Action: api.Plan})
+	r.must(err)
+	equal(t, "outdated nodes", len(response.Forecasts[0].Nodes), 1)
+	finds(t, response.Forecasts[0].Blockers, "budget")
 }
