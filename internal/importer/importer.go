@@ -94,7 +94,7 @@ func (c *converter) add(doc strictyaml.Document) error {
 			return err
 		}
 		return c.addAll(items)
-	case kind == "" || version == apiVersion:
+	case kind == "" || version == apiVersion || version == formerAPIVersion:
 		// Skipping what is probably a misspelt RollingUpgrade would leave its group out unnoticed.
 		return doc.Locate(strictyaml.OneOf("kind", kind, "RollingUpgrade", "List"))
 	}

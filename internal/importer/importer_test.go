@@ -85,6 +85,7 @@ func TestEachFieldIsMappedOrNamedAsHavingNoEffect(t *testing.T) {
 		{"postDrainDelaySeconds: 90", "only the next batch", func(p *policy.Policy) { p.PostDrainDelay.Duration = 90 * time.Second }},
 		{"postDrain: {waitSeconds: 90}", "spec.postDrain.waitSeconds: has no effect", nil},
 		{"postDrainScript: x", "spec.postDrainScript: has no effect", nil},
+		{"postWaitScript: x", "spec.postWaitScript: has no effect", nil},
 		{"region: eu-west-1", `spec.region: has no effect. Run the command with AWS_REGION set to "eu-west-1"`, nil},
 		{"forceRefresh: true", "each run replaces every node", nil},
 		{"readinessGates: [{}]", "without labels has no effect", nil},
@@ -208,5 +209,16 @@ func TestTheExampleGivesThePolicyBesideIt(t *testing.T) {
 	}
 	if diff := cmp.Diff(string(want), got.Text); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestTheFormerAPIGroupIsReadLikeThePresentOne(t *testing.T) {
+	const former = "apiVersion: upgrademgr.orkaproj.io/v1alpha1\nspec: {asgName: workers}\nkind: "
+	if result, err := importer.Convert("old.yaml", []byte(former+"RollingUpgrade")); err != nil || result.Imports[0].Group != "workers" {
+		t.Errorf("got %+v, %v", result, err)
+	}
+	misspelt := former + "RollingUpgrade\n---\n" + former + "RollingUpgrad"
+	if _, err := importer.Convert("old.yaml", []byte(misspelt)); err == nil {
+		t.Error("a misspelt kind of the former API group was skipped")
 	}
 }

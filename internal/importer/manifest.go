@@ -11,6 +11,8 @@ import (
 
 const (
 	apiVersion = "upgrademgr.keikoproj.io/v1alpha1"
+	// formerAPIVersion is from before upgrade-manager's project was renamed.
+	formerAPIVersion = "upgrademgr.orkaproj.io/v1alpha1"
 	// maxSeconds is ten years. It keeps sums of seconds far from overflowing a duration.
 	maxSeconds = 10 * 365 * 24 * 60 * 60
 )
@@ -47,9 +49,10 @@ type spec struct {
 	ForceRefresh          bool     `json:"forceRefresh"`
 	ReadinessGates        []gate   `json:"readinessGates"`
 
-	// An old sample of upgrade-manager's has these three, although the resource never did.
+	// Old samples of upgrade-manager's have these, although the resource never did.
 	PostDrainScript     string `json:"postDrainScript"`
 	PostDrainWaitScript string `json:"postDrainWaitScript"`
+	PostWaitScript      string `json:"postWaitScript"`
 	PostTerminateScript string `json:"postTerminateScript"`
 }
 
@@ -91,7 +94,7 @@ func (m manifest) Validate() error {
 			m.Spec.Group)
 	}
 	return cmp.Or(
-		strictyaml.OneOf("apiVersion", cmp.Or(m.APIVersion, apiVersion), apiVersion),
+		strictyaml.OneOf("apiVersion", cmp.Or(m.APIVersion, apiVersion), apiVersion, formerAPIVersion),
 		validateSeconds("spec.nodeIntervalSeconds", m.Spec.NodeIntervalSeconds, 0),
 		validateSeconds("spec.postDrainDelaySeconds", m.Spec.PostDrainDelaySeconds, 0),
 	)

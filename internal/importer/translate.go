@@ -209,6 +209,7 @@ func (t *translation) unused(m manifest, status string) {
 	for _, stray := range []struct{ field, text string }{
 		{"spec.postDrainScript", m.Spec.PostDrainScript},
 		{"spec.postDrainWaitScript", m.Spec.PostDrainWaitScript},
+		{"spec.postWaitScript", m.Spec.PostWaitScript},
 		{"spec.postTerminateScript", m.Spec.PostTerminateScript},
 	} {
 		if stray.text != "" {
