@@ -25,14 +25,30 @@ func NewFile(path string) Table { return file{path} }
 func (f file) Get(_ context.Context, key Key) (*Item, error) {
 	items, err := f.read()
 	if i, found := find(items, key); found {
-		return &items[i], nil
+		return &items[i], f.verify(items[i])
 	}
 	return nil, err
 }
 
 func (f file) List(_ context.Context, partition string) ([]Item, error) {
 	items, err := f.read()
-	return slices.DeleteFunc(items, func(item Item) bool { return item.Partition != partition }), err
+	items = slices.DeleteFunc(items, func(item Item) bool { return item.Partition != partition })
+	return items, cmp.Or(err, f.verify(items...))
+}
+
+// verify finds a bad checksum here, where the error can name the file.
+func (f file) verify(items ...Item) error {
+	for _, item := range items {
+		if _, err := item.unpack(); err != nil && item.Format <= Format {
+			return f.damaged(fmt.Errorf("item %s: %w", item.Key, err))
+		}
+	}
+	return nil
+}
+
+func (f file) damaged(cause error) error {
+	return fmt.Errorf("%s is damaged, or is not a noderoll state file: %w; restore a copy or move it aside, and %s",
+		f.path, cause, seeRecovery)
 }
 
 func (f file) Put(_ context.Context, item Item) error {
@@ -67,7 +83,13 @@ func (f file) read() ([]Item, error) {
 	}
 	var items []Item
 	if err := json.Unmarshal(text, &items); err != nil {
-		return nil, fmt.Errorf("%s is not a noderoll state file: %w", f.path, err)
+		return nil, f.damaged(err)
+	}
+	// Either fault would make an item seem absent, and the next write would drop or repeat it.
+	for i, item := range items {
+		if item.Partition == "" || item.Body == nil || i > 0 && items[i-1].compare(item.Key) >= 0 {
+			return nil, f.damaged(fmt.Errorf("item %d is incomplete or out of order", i+1))
+		}
 	}
 	return items, nil
 }
@@ -106,7 +128,9 @@ func (f file) write(item Item, allow func(stored Item) error) (err error) {
 }
 
 func find(items []Item, key Key) (int, bool) {
-	return slices.BinarySearchFunc(items, key, func(item Item, key Key) int {
-		return cmp.Or(strings.Compare(item.Partition, key.Partition), strings.Compare(item.Sort, key.Sort))
-	})
+	return slices.BinarySearchFunc(items, key, Item.compare)
+}
+
+func (k Key) compare(other Key) int {
+	return cmp.Or(strings.Compare(k.Partition, other.Partition), strings.Compare(k.Sort, other.Sort))
 }

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"sync"
 	"time"
@@ -189,14 +190,25 @@ func decode[T any](item *Item, into *T) error {
 	if value, ok := any(into).(interface{ SetDefaults() }); ok {
 		value.SetDefaults()
 	}
-	r, err := gzip.NewReader(bytes.NewReader(item.Body))
+	text, err := item.unpack()
 	if err == nil {
-		err = json.NewDecoder(r).Decode(into)
+		err = json.Unmarshal(text, into)
 	}
 	if err != nil {
-		return fmt.Errorf("stored item %s is damaged: %w", item.Key, err)
+		return fmt.Errorf("stored item %s is damaged: %w; %s", item.Key, err, seeRecovery)
 	}
 	return nil
+}
+
+const seeRecovery = `see "Damaged state" in docs/operating.md`
+
+// unpack reads to the end, which is where gzip verifies its checksum.
+func (item *Item) unpack() ([]byte, error) {
+	r, err := gzip.NewReader(bytes.NewReader(item.Body))
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(r)
 }
 
 func newerFormat(key Key) error {
