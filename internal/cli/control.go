@@ -51,6 +51,7 @@ func controlCommand(action api.Action, short string) *cobra.Command {
 					return nil
 				}
 			}
+			screen.SkipPast(time.Now(), rotations...)
 			// One group's failure must not keep the request from the others.
 			var subjects []subject
 			var failures []error

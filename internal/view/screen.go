@@ -60,12 +60,23 @@ func (s *Screen) Follow(now time.Time, rotations ...*rotation.Rotation) {
 		return
 	}
 	for _, r := range rotations {
-		key := r.Group + " " + r.ID
-		if s.logs[key] == nil {
-			s.logs[key] = &Log{}
-		}
-		s.replace(s.logs[key].Changes(r, now))
+		s.replace(s.log(r).Changes(r, now))
 	}
+}
+
+// SkipPast keeps Follow from telling what has happened to the rotations so far.
+func (s *Screen) SkipPast(now time.Time, rotations ...*rotation.Rotation) {
+	for _, r := range rotations {
+		s.log(r).Changes(r, now)
+	}
+}
+
+func (s *Screen) log(r *rotation.Rotation) *Log {
+	key := r.Group + " " + r.ID
+	if s.logs[key] == nil {
+		s.logs[key] = &Log{}
+	}
+	return s.logs[key]
 }
 
 // Print replaces the live frame with the rotations' status, which stays.
