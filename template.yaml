@@ -990,8 +990,9 @@ Resources:
               ["noderoll", "OutdatedNodes", "Cluster", "${ClusterName}"],
               ["noderoll", "OldestOutdatedDays", "Cluster", "${ClusterName}", {"yAxis": "right"}]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
-            "title": "Blocked and failed", "region": "${AWS::Region}", "stat": "Maximum", "period": 600, "metrics": [
+            "title": "Blocked, refused and failed", "region": "${AWS::Region}", "stat": "Maximum", "period": 600, "metrics": [
               ["noderoll", "Blocked", "Cluster", "${ClusterName}"],
+              ["noderoll", "RefusedGroups", "Cluster", "${ClusterName}"],
               ["noderoll", "Failed", "Cluster", "${ClusterName}"]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Slowest run of each step, in seconds", "region": "${AWS::Region}", "metrics": [

@@ -24,6 +24,10 @@ type Rotation struct {
 	EndedAt     time.Time     `json:"endedAt,omitzero"`
 	Lease       Lease         `json:"lease,omitzero"`
 
+	// SecondsToPatch runs from OutdatedSince, across retries, to the end of a rotation that succeeded.
+	OutdatedSince  time.Time `json:"outdatedSince,omitzero"`
+	SecondsToPatch int       `json:"secondsToPatch,omitempty"`
+
 	Target      fleet.Spec `json:"target"`
 	TargetSince time.Time  `json:"targetSince"`
 	Pinned      bool       `json:"pinned,omitempty"`
@@ -116,6 +120,7 @@ func NewRotation(r *rotation.Rotation, nodes []replacement.Node) *Rotation {
 	out := &Rotation{
 		ID: r.ID, Group: r.Group, Runner: r.Runner, RequestedBy: r.RequestedBy, Policy: r.Policy, Scope: Scope(r.Scope),
 		StartedAt: r.StartedAt, ChangedAt: r.ChangedAt, EndedAt: r.EndedAt,
+		OutdatedSince: r.OutdatedSince, SecondsToPatch: int(r.TimeToPatch().Seconds()),
 		Lease:  Lease{Execution: r.Lease.Execution, Expires: r.Lease.Expires, Count: r.Lease.Count},
 		Target: r.Target, TargetSince: r.TargetSince, Pinned: r.Pinned,
 		Outcome: string(r.Outcome), Summary: r.Summary, Paused: r.Paused,

@@ -10,6 +10,7 @@ import (
 
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/interruption"
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/report"
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/view"
@@ -23,16 +24,21 @@ func historyCommand() *cobra.Command {
 		Short: "List past rotations, or show one in detail",
 		Long: "List past rotations, newest first, or show one in detail. ROTATION is an ID from the list, or latest.\n" +
 			"Without it, --report draws each listed group's latest rotation.",
-		Example: "  noderoll history\n  noderoll history workers latest --report workers.html",
+		Example: "  noderoll history --since 30d\n  noderoll history workers latest --report workers.html",
 		Args:    arguments("[GROUP]", "[ROTATION]"),
 	}
 	where, output, page := addBackendFlags(cmd), outputFlag(cmd), addReportFlag(cmd)
 	onlyDrains := cmd.Flags().Bool("drains", false, "list only the drains that lifecycle hooks and Spot notices began")
+	var since moment
+	cmd.Flags().Var(&since, "since", "leave out what ended earlier: an age such as 30d, a date or an RFC 3339 time")
 	cmd.MarkFlagsMutuallyExclusive("drains", "report")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *onlyDrains && len(args) == 2 {
 			return badInput("a drain belongs to no rotation; leave out ROTATION, or --drains")
+		}
+		if !since.IsZero() && len(args) == 2 {
+			return badInput("--since shortens a list; leave out ROTATION, or --since")
 		}
 		if err := page.check(); err != nil {
 			return err
@@ -43,6 +49,7 @@ func historyCommand() *cobra.Command {
 			var drains []interruption.Drain
 			if *onlyDrains || !detailed && *output == asText {
 				drains, err = s.pastDrains(ctx, args, err)
+				drains = slices.DeleteFunc(drains, func(d interruption.Drain) bool { return d.Times.Ended.Before(since.Time) })
 			}
 			switch {
 			case err != nil:
@@ -62,6 +69,8 @@ func historyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			recent := func(r *rotation.Rotation) bool { return r.IsOpen() || !r.EndedAt.Before(since.Time) }
+			chosen, listed = lists.Where(chosen, recent), lists.Where(listed, recent)
 			if page.wanted() {
 				records, err := s.records(ctx, chosen)
 				if err != nil {
@@ -72,7 +81,7 @@ func historyCommand() *cobra.Command {
 					return err
 				}
 			}
-			if err := s.printHistory(cmd, listed, detailed, *output); err != nil || len(drains) == 0 {
+			if err := s.printHistory(cmd, listed, detailed, *output, since); err != nil || len(drains) == 0 {
 				return err
 			}
 			fmt.Fprintln(cmd.OutOrStdout())
@@ -82,10 +91,16 @@ func historyCommand() *cobra.Command {
 	return cmd
 }
 
-func (s *backend) printHistory(cmd *cobra.Command, rotations []*rotation.Rotation, detailed bool, output format) error {
+func (s *backend) printHistory(
+	cmd *cobra.Command, rotations []*rotation.Rotation, detailed bool, output format, since moment,
+) error {
 	out, now := cmd.OutOrStdout(), time.Now()
 	if output == asText && len(rotations) == 0 {
-		view.NewScreen(out).Say("No group has been rotated in " + s.name + ".")
+		where := s.name
+		if !since.IsZero() {
+			where += " since " + since.String()
+		}
+		view.NewScreen(out).Say("No group has been rotated in " + where + ".")
 		return nil
 	}
 	if output == asText && !detailed {

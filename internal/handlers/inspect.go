@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -36,11 +37,18 @@ func (h *Handlers) inspect(ctx context.Context, groups []fleet.Group, sweep roll
 	for i := range groups {
 		f := &findings[i]
 		f.Group = groups[i].Name
-		switch err := x.read(ctx, &snapshot.Group{Group: groups[i]}, f); {
+		err := x.read(ctx, &snapshot.Group{Group: groups[i]}, f)
+		if err == nil {
+			continue
+		}
+		h.Log.WarnContext(ctx, "cannot read a group", "group", f.Group, "error", err)
+		switch {
+		case f.Refusal.Exists():
+			f.Target = fleet.Spec{}
+		// The policy's image parameter is missing.
 		case faultyPolicy(err):
 			f.Refusal = reason.New(rotation.InvalidPolicy, "%v", err)
-		case err != nil:
-			h.Log.WarnContext(ctx, "cannot read a group", "group", f.Group, "error", err)
+		default:
 			f.Unread = reason.New(rollout.GroupUnreadable, "%v", err)
 		}
 	}
@@ -51,18 +59,13 @@ func (x *inspection) read(ctx context.Context, asg *snapshot.Group, f *rollout.F
 	group := &asg.Group
 	status, last := x.sweep.Status.Of(group.Name).WithRetiring(group, nil), x.sweep.Rotations[group.Name]
 	f.Retiring = status.Retiring
-	f.Policy, err = once(x.policies, group.Tags[fleet.PolicyTag], func() (policy.Policy, error) {
-		return x.policyFor(ctx, api.Request{}, group)
-	})
-	if err != nil || last.IsOpen() {
+	if err := x.readPolicy(ctx, group, f); err != nil || last.IsOpen() {
 		return err
 	}
-	f.Refusal = x.refusal(group)
-	if f.Refusal.Exists() {
-		return nil
-	}
+	// A refused group's outdated nodes are counted all the same, so that it can become overdue.
+	f.Refusal = cmp.Or(f.Refusal, x.refusal(group))
 	err = x.readTarget(ctx, asg)
-	if err == nil && rollout.RevertDue(status, last, asg.Target.Spec) {
+	if err == nil && !f.Refusal.Exists() && rollout.RevertDue(status, last, asg.Target.Spec) {
 		if err := x.revert(ctx, status.Upgrade, last); err != nil {
 			return err
 		}
@@ -79,6 +82,9 @@ func (x *inspection) read(ctx context.Context, asg *snapshot.Group, f *rollout.F
 			return err
 		}
 	}
+	if f.Refusal.Exists() {
+		return nil
+	}
 	f.Busy = rotation.ClaimRefusal(group, last)
 	if last != nil {
 		f.Leftovers = last.Leftovers.In(group)
@@ -90,6 +96,18 @@ func (x *inspection) read(ctx context.Context, asg *snapshot.Group, f *rollout.F
 	refresh, err := x.Cloud.ActiveRefresh(ctx, group.Name)
 	if refresh != nil {
 		f.Busy = reason.New(rotation.InstanceRefresh, "instance refresh %s is %s", refresh.ID, refresh.Status)
+	}
+	return err
+}
+
+// readPolicy refuses a group whose policy is at fault, and gives it the default one to be measured by.
+func (x *inspection) readPolicy(ctx context.Context, group *fleet.Group, f *rollout.Finding) (err error) {
+	f.Policy, err = once(x.policies, group.Tags[fleet.PolicyTag], func() (policy.Policy, error) {
+		return x.policyFor(ctx, api.Request{}, group)
+	})
+	if faultyPolicy(err) {
+		f.Policy, f.Refusal = policy.Default(), reason.New(rotation.InvalidPolicy, "%v", err)
+		return nil
 	}
 	return err
 }

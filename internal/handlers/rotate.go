@@ -175,10 +175,15 @@ func (h *Handlers) forecastAll(ctx context.Context, groups []*asked) (forecasts 
 // begin stores the rotations that start or resume, and has one execution drive them.
 func (h *Handlers) begin(ctx context.Context, groups []*asked) error {
 	starting := lists.Where(groups, func(g *asked) bool { return g.view != nil })
+	status, err := h.Store.ClusterStatus(ctx)
+	if err != nil {
+		return err
+	}
 	var records []*store.Record
 	for _, g := range groups {
 		switch {
 		case g.view != nil:
+			g.view.OutdatedSince = status.Value.Of(g.Group).OutdatedSinceFor(&g.view.Rotation, g.record.Rotation)
 			g.record.Rotation, g.Rotation = new(g.view.Rotation), g.view.ID
 			if len(starting) > 1 {
 				g.record.Rotation.Request = starting[0].view.ID

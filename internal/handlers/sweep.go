@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"github.com/noderoll/noderoll/internal/api"
+	"github.com/noderoll/noderoll/internal/cloud"
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/notify"
+	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/store"
@@ -39,7 +41,7 @@ func (h *Handlers) sweepOnce(ctx context.Context) (started []string, err error) 
 	if err != nil {
 		return nil, err
 	}
-	groups, err := h.enrolledOrNone(ctx)
+	groups, unenrolled, err := h.clusterGroups(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -59,16 +61,34 @@ func (h *Handlers) sweepOnce(ctx context.Context) (started []string, err error) 
 	}
 	sweep.Now = h.Now()
 	next, starts := sweep.Decide(findings)
+	next.Unenrolled = unenrolled
 	status.Value = next
 	if err := status.Save(ctx); err != nil {
 		return nil, err
 	}
 	h.notify(ctx, notify.OfClusterStatus(sweep.Status, next))
-	h.measureFleet(ctx, sweep, next, blocked)
+	h.measureFleet(ctx, sweep, next, findings, blocked)
 	for _, f := range starts {
 		started = append(started, f.Group)
 	}
 	return started, errors.Join(failure, h.startGroups(ctx, starts, next))
+}
+
+// clusterGroups reads the groups that have the cluster's tag. Of those that are not enrolled, it names the ones that
+// are not somebody else's to rotate.
+func (h *Handlers) clusterGroups(ctx context.Context) (enrolled []fleet.Group, unenrolled []string, err error) {
+	groups, err := h.Cloud.GroupsTagged(ctx, map[string]string{fleet.ClusterTagPrefix + h.ClusterName: ""})
+	if errors.Is(err, cloud.ErrNoGroup) {
+		return nil, nil, nil
+	}
+	for _, g := range groups {
+		if g.HasTag(fleet.PolicyTag) {
+			enrolled = append(enrolled, g)
+		} else if code := rotation.Refusal(&g).Code; code != rotation.GroupManaged && code != rotation.ControlPlane {
+			unenrolled = append(unenrolled, g.Name)
+		}
+	}
+	return enrolled, unenrolled, err
 }
 
 // rescueInterruptions starts the evacuation state machine if any instance needs it, since an event may be lost or an
@@ -100,12 +120,19 @@ func (h *Handlers) reviveAll(ctx context.Context, latest []rotation.Rotation) er
 	return h.revive(ctx, records)
 }
 
-func (h *Handlers) measureFleet(ctx context.Context, sweep rollout.Sweep, status rollout.ClusterStatus, blocked int) {
-	var outdated int
+func (h *Handlers) measureFleet(
+	ctx context.Context, sweep rollout.Sweep, status rollout.ClusterStatus, findings []rollout.Finding, blocked int,
+) {
+	var outdated, refused int
 	var oldest time.Duration
-	for _, group := range status.Groups {
+	for _, f := range findings {
+		group := status.Of(f.Group)
 		outdated += group.Outdated
-		if group.Outdated > 0 && group.State != rollout.Observed {
+		if group.State == rollout.Refused {
+			refused++
+		}
+		observed := group.State == rollout.Observed || group.State == rollout.Refused && f.Policy.Mode == policy.Observe
+		if group.Outdated > 0 && !observed {
 			oldest = max(oldest, sweep.Now.Sub(group.OutdatedSince))
 		}
 	}
@@ -115,5 +142,6 @@ func (h *Handlers) measureFleet(ctx context.Context, sweep rollout.Sweep, status
 		}
 	}
 	h.measure(ctx, "", metric{"Sweeps", "Count", 1}, metric{"OutdatedNodes", "Count", float64(outdated)},
-		metric{"OldestOutdatedDays", "None", oldest.Hours() / 24}, metric{"Blocked", "Count", float64(blocked)})
+		metric{"OldestOutdatedDays", "None", oldest.Hours() / 24}, metric{"Blocked", "Count", float64(blocked)},
+		metric{"RefusedGroups", "Count", float64(refused)})
 }

@@ -39,7 +39,7 @@ func (s Sweep) withEndings(findings []Finding) ClusterStatus {
 			case rotation.Failed, rotation.Incomplete:
 				status.Failures++
 			case rotation.Succeeded:
-				status.Failures = 0
+				status.Failures, status.OutdatedSince = 0, time.Time{}
 			case rotation.Aborted, rotation.Deferred:
 			}
 		}

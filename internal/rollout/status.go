@@ -1,12 +1,14 @@
 package rollout
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"time"
 
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/reason"
+	"github.com/noderoll/noderoll/internal/rotation"
 )
 
 // ClusterStatus is what the sweep knows of the cluster. It is one item, so that groups are started by one conditional
@@ -14,6 +16,8 @@ import (
 type ClusterStatus struct {
 	// Groups are the enrolled ones, in the order that they are rotated in.
 	Groups []GroupStatus `json:"groups,omitempty"`
+	// Unenrolled names the groups that have the cluster's tag and could be enrolled, but are not.
+	Unenrolled []string `json:"unenrolled,omitempty"`
 	// BadImages are held back from every group.
 	BadImages []BadImage `json:"badImages,omitempty"`
 }
@@ -158,4 +162,18 @@ func (g GroupStatus) WithRetiring(group *fleet.Group, named []string) GroupStatu
 		}
 	}
 	return g
+}
+
+// OutdatedSinceFor is when the group became outdated, as a new rotation that follows last is to record it.
+func (g GroupStatus) OutdatedSinceFor(r, last *rotation.Rotation) time.Time {
+	switch {
+	case last == nil || last.ID == g.Seen:
+		return cmp.Or(g.OutdatedSince, r.StartedAt)
+	// No sweep has looked since the last rotation ended, as none ever does for a local run.
+	case last.Outcome != rotation.Succeeded && last.Target.Same(r.Target):
+		return cmp.Or(last.OutdatedSince, last.StartedAt)
+	case last.Outcome != rotation.Succeeded:
+		return cmp.Or(g.OutdatedSince, r.StartedAt)
+	}
+	return r.StartedAt
 }

@@ -180,7 +180,7 @@ func (s Sweep) lastID(group string) string {
 func (s Sweep) rotating(status GroupStatus) GroupStatus {
 	if r := s.Rotations[status.Group]; r.IsOpen() {
 		status.Target, status.Outdated, status.StartFailure = r.Target, r.Totals.Outdated, StartFailure{}
-		status.OutdatedSince = cmp.Or(status.OutdatedSince, r.StartedAt)
+		status.OutdatedSince = cmp.Or(r.OutdatedSince, status.OutdatedSince, r.StartedAt)
 	}
 	return status.in(Rotating, reason.Reason{})
 }
@@ -195,10 +195,13 @@ func (s Sweep) assess(status GroupStatus, f Finding) (GroupStatus, Finding) {
 		return status.in(Postponed, f.Unread), f
 	}
 	status.UnreadSince, status.Note = time.Time{}, f.Note
+	// A refused group whose target could not be read keeps its last count.
+	if f.Target.Source != (fleet.Source{}) || !f.Refusal.Exists() {
+		status, f = s.withTarget(status, f)
+	}
 	if f.Refusal.Exists() {
 		return status.in(Refused, f.Refusal), f
 	}
-	status, f = s.withTarget(status, f)
 	due := s.postponedOrQueued(status, f)
 	switch hold := s.hold(status, f); {
 	case status.Outdated == 0 && (!f.Leftovers.Any() || f.Policy.Mode == policy.Observe):
@@ -268,6 +271,7 @@ func Prepare(r rotation.Rotation, last *rotation.Rotation, status GroupStatus, f
 	if !r.Target.Same(status.Target) {
 		return r, fmt.Errorf("the target changed to %s as its turn came", r.Target)
 	}
+	r.OutdatedSince = status.OutdatedSinceFor(&r, last)
 	r.Pinned = r.Policy.Mode == policy.Approve
 	switch asked := status.Asked; {
 	case f.UndoOnly:

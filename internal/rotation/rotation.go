@@ -34,6 +34,8 @@ type Rotation struct {
 	Policy    policy.Policy `json:"policy"`
 	Scope     drift.Scope   `json:"scope,omitzero"`
 	StartedAt time.Time     `json:"startedAt"`
+	// OutdatedSince is when the group was first known to be outdated, which a retry inherits.
+	OutdatedSince time.Time `json:"outdatedSince,omitzero"`
 	// ChangedAt is when anything but the lease last changed.
 	ChangedAt time.Time `json:"changedAt"`
 	EndedAt   time.Time `json:"endedAt,omitzero"`
@@ -105,6 +107,14 @@ type Rotation struct {
 
 	// Format1Disruptions are set only in an item of format 1, until Migrate moves them to the cluster's ledger.
 	Format1Disruptions []drain.Disruption `json:"recovering,omitempty"`
+}
+
+// TimeToPatch is how long the group was outdated. It is zero unless this rotation ended that, and recorded its start.
+func (r *Rotation) TimeToPatch() time.Duration {
+	if r.Outcome != Succeeded || r.OutdatedSince.IsZero() {
+		return 0
+	}
+	return r.EndedAt.Sub(r.OutdatedSince)
 }
 
 // Lease makes one execution the only writer of a rotation.

@@ -13,7 +13,13 @@ import (
 
 const minuteLayout = "2006-01-02 15:04"
 
-func minute(t, now time.Time) string { return t.In(now.Location()).Format(minuteLayout + " MST") }
+// minute is empty for a time that is not known.
+func minute(t, now time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.In(now.Location()).Format(minuteLayout + " MST")
+}
 
 // sentence says where a group that is not being rotated stands.
 func sentence(s rollout.GroupStatus, now time.Time) string {

@@ -51,12 +51,21 @@ func table(out io.Writer, rows [][]string) error {
 
 // History lists rotations, a row each.
 func History(out io.Writer, rotations []*rotation.Rotation, now time.Time) error {
-	rows := [][]string{{"GROUP", "ROTATION", "STARTED", "TOOK", "OUTCOME", "REPLACED"}}
+	rows := [][]string{{"GROUP", "ROTATION", "STARTED", "TOOK", "OUTCOME", "REPLACED", "TIME TO PATCH"}}
 	for _, r := range rotations {
 		started := r.StartedAt.In(now.Location()).Format("2006-01-02 15:04")
-		rows = append(rows, []string{r.Group, r.ID, started, Span(Elapsed(r, now)), State(r, now), Progress(r)})
+		rows = append(rows, []string{
+			r.Group, r.ID, started, Span(Elapsed(r, now)), State(r, now), Progress(r), timeToPatch(r),
+		})
 	}
 	return table(out, rows)
+}
+
+func timeToPatch(r *rotation.Rotation) string {
+	if r.TimeToPatch() == 0 {
+		return ""
+	}
+	return Span(r.TimeToPatch())
 }
 
 // Detail gives the whole record of one rotation: who asked for what, each node's times and every force.
@@ -73,6 +82,8 @@ func Detail(out io.Writer, r *rotation.Rotation, nodes []replacement.Node, now t
 		{"Run by", r.Runner},
 		{"Asked by", r.RequestedBy},
 		{"Started", r.StartedAt.In(now.Location()).Format(time.DateTime + " MST")},
+		{"Outdated since", minute(r.OutdatedSince, now)},
+		{"Time to patch", timeToPatch(r)},
 		{"From", strings.Join(oldImages, ", ")},
 		{"To", r.Target.String()},
 		{"Policy", fmt.Sprintf("%s, maxSurge %s, maxUnavailable %s, onDrainTimeout %s",

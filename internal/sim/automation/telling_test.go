@@ -56,7 +56,8 @@ func TestFailureToNotifyStopsNothing(t *testing.T) {
 
 func TestEveryMetricThatTheTemplateWatchesIsLoggedInEmbeddedFormat(t *testing.T) {
 	var log bytes.Buffer
-	r := buildWith(t, "automation: {monitoring: true}\nnodes: 2"+web+stuck, sim.Options{Log: slog.New(slog.NewJSONHandler(&log, nil))})
+	const groups = "groups: [{nodes: 2}, {name: warm, nodes: 0, warmPool: true}]"
+	r := buildWith(t, "automation: {monitoring: true}\n"+groups+web+stuck, sim.Options{Log: slog.New(slog.NewJSONHandler(&log, nil))})
 	r.wait(time.Hour)
 	highest := map[string]float64{}
 	for line := range bytes.Lines(log.Bytes()) {
@@ -91,7 +92,7 @@ func TestEveryMetricThatTheTemplateWatchesIsLoggedInEmbeddedFormat(t *testing.T)
 			t.Errorf("the metric %s never rose above 0", name)
 		}
 	}
-	equal(t, "metrics watched", len(watched), 8)
+	equal(t, "metrics watched", len(watched), 9)
 	equal(t, "outdated nodes", highest["OutdatedNodes"], 2)
 	equal(t, "step times", highest["StepSeconds"] > 0, true)
 }
