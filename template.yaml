@@ -404,9 +404,6 @@ Resources:
             - Effect: Allow
               Action: cloudwatch:DescribeAlarms
               Resource: "*"
-            - Effect: Allow
-              Action: dynamodb:Query
-              Resource: !GetAtt State.Arn
 
   SelectBatch:
     Type: AWS::Serverless::Function
@@ -588,6 +585,7 @@ Resources:
             Action:
               - dynamodb:GetItem
               - dynamodb:PutItem
+              - dynamodb:Query
             Resource: !GetAtt State.Arn
           - !If
             - IsEks
@@ -601,13 +599,10 @@ Resources:
   WakePolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Description: List stored items, and start the evacuation state machine.
+      Description: Start the evacuation state machine.
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
-          - Effect: Allow
-            Action: dynamodb:Query
-            Resource: !GetAtt State.Arn
           - Effect: Allow
             Action: states:StartExecution
             Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:stateMachine:${AWS::StackName}-evacuation
@@ -917,7 +912,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Condition: Monitors
     Properties:
-      AlarmDescription: A drain has stood still for 10 minutes. Run noderoll status.
+      AlarmDescription: A drain is blocked. Run noderoll status.
       Namespace: noderoll
       MetricName: Blocked
       Dimensions: [{Name: Cluster, Value: !Ref ClusterName}]

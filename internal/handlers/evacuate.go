@@ -94,6 +94,9 @@ func (e *evacuation) run(ctx context.Context) error {
 		all.Nodes = append(all.Nodes, item.events...)
 	}
 	e.notify(ctx, all)
+	if slices.ContainsFunc(e.open(), func(d interruption.Drain) bool { return d.Alerted }) {
+		e.tryAlerts(ctx)
+	}
 	if open := e.open(); len(open) > 0 {
 		e.pass.WaitSeconds = int(interruption.Pace(open, e.Now()) / time.Second)
 	}
@@ -309,7 +312,7 @@ func (e *evacuation) save(ctx context.Context, item *ending) error {
 		return err
 	}
 	item.stored, item.events = *d, append(item.events, report.Nodes...)
-	// Whatever comes between the write and an alert is a chance to lose the alert.
+	// Whatever comes between the write and an event is a chance to lose the event.
 	e.notify(ctx, notify.Report{Notifications: report.Notifications})
 	return nil
 }
@@ -329,6 +332,12 @@ func (e *evacuation) settle(ctx context.Context, item *ending) error {
 		e.Log.InfoContext(ctx, "evacuation ended",
 			"group", d.Group, "instance", d.Instance, "node", d.Name, "result", d.Result, "forced", d.Forced)
 		if err := e.Store.AddEndedInterruption(ctx, d, e.Now().Add(policy.Default().KeepHistory.Duration)); err != nil {
+			return err
+		}
+	}
+	if d.Alerted || notify.EndsInAlert(*d) {
+		// The outbox must have the ending before the item that tells of it goes.
+		if _, err := e.reviewAlerts(ctx); err != nil {
 			return err
 		}
 	}

@@ -12,7 +12,7 @@ import (
 // notifyTimeout bounds what a service that does not answer can take from a step.
 const notifyTimeout = 20 * time.Second
 
-// notify sends a report, after the write that gave rise to it. A failure is logged and stops nothing.
+// notify sends a report's events, after the write that gave rise to them. A failure is logged and stops nothing.
 func (h *Handlers) notify(ctx context.Context, report notify.Report) {
 	if h.Notifier == nil {
 		return
@@ -31,7 +31,6 @@ func (h *Handlers) notify(ctx context.Context, report notify.Report) {
 		}
 		if n.Alert {
 			h.Log.WarnContext(ctx, "alert", "kind", n.Kind, "group", n.Group, "message", n.Message)
-			failures = append(failures, h.Notifier.Alert(ctx, n))
 		}
 		failures = append(failures, h.Notifier.Put(ctx, n))
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/noderoll/noderoll/internal/notify"
 	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/rotation"
+	"github.com/noderoll/noderoll/statemachine"
 )
 
 // save stores a group's rotation, and then sends the notifications for what is new in it. Nodes that have ended go
@@ -42,9 +43,15 @@ func (s *step) save(ctx context.Context, g *group) error {
 		g.set(unsaved)
 		return err
 	}
+	// A blocked rotation looks on every pass, so that an alert which failed to go is not left until its deadline.
+	review := !slices.Equal(g.stored.Alerted, next.Alerted) ||
+		s.name == statemachine.Discover && notify.Blocked(&next, now).Exists()
 	g.stored = *g.rotation()
 	g.set(g.stored)
 	s.notify(ctx, report)
+	if review {
+		s.tryAlerts(ctx)
+	}
 	return nil
 }
 

@@ -28,7 +28,16 @@ func (h *Handlers) sweep(ctx context.Context) (api.Response, error) {
 		}
 		return err
 	})
-	return response, err
+	return response, errors.Join(err, h.sweepAlerts(ctx))
+}
+
+// sweepAlerts needs nothing of the cluster, and so runs however the rest of the sweep went.
+func (h *Handlers) sweepAlerts(ctx context.Context) error {
+	outbox, err := h.reviewAlerts(ctx)
+	if err == nil && outbox.WantsRetry(h.Now()) {
+		_, err = h.bookSweep(ctx, time.Minute)
+	}
+	return err
 }
 
 func (h *Handlers) sweepOnce(ctx context.Context) (started []string, err error) {
@@ -40,6 +49,14 @@ func (h *Handlers) sweepOnce(ctx context.Context) (started []string, err error) 
 	latest, err := h.Store.Rotations(ctx)
 	if err != nil {
 		return nil, err
+	}
+	// What this sweep does about an ending, such as a revert, may end its alert. That must have been raised by then.
+	if slices.ContainsFunc(latest, func(r rotation.Rotation) bool {
+		return r.Ended() && len(r.Alerted) > 0 && status.Value.Has(r.Group) && status.Value.Of(r.Group).Seen != r.ID
+	}) {
+		if _, err := h.reviewAlerts(ctx); err != nil {
+			return nil, err
+		}
 	}
 	groups, unenrolled, err := h.clusterGroups(ctx)
 	if err != nil {

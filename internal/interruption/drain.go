@@ -36,7 +36,7 @@ type Drain struct {
 	// ReclaimAt is when EC2 takes a Spot instance back.
 	ReclaimAt time.Time `json:"reclaimAt,omitzero"`
 
-	// Alerted is set once somebody has been told that the drain is blocked or was forced.
+	// Alerted is set once the drain has been blocked for long enough to call for an alert.
 	Alerted bool `json:"alerted,omitempty"`
 }
 

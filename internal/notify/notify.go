@@ -1,13 +1,9 @@
-// Package notify says which notifications to send, by comparing what was stored before a write with what is
-// stored after. A step that runs again finds no difference, and so says nothing twice.
+// Package notify says what to tell people. An event comes from comparing what was stored before a write with what is
+// stored after, so it is sent at most once. An alert follows from what is stored and goes through the outbox, so it is
+// sent at least once.
 package notify
 
-import (
-	"fmt"
-	"strings"
-
-	"github.com/noderoll/noderoll/internal/reason"
-)
+import "github.com/noderoll/noderoll/internal/reason"
 
 // Source is that of noderoll's events.
 const Source = "noderoll"
@@ -25,6 +21,8 @@ const (
 	GroupRefused    Kind = "Group Refused"
 	DrainBlocked    Kind = "Drain Blocked"
 	DrainEnded      Kind = "Drain Ended"
+	AlertRaised     Kind = "Alert Raised"
+	AlertResolved   Kind = "Alert Resolved"
 )
 
 // Notification is one event. Its JSON form is the event's detail.
@@ -37,26 +35,9 @@ type Notification struct {
 	Outcome  string      `json:"outcome,omitempty"`
 	Code     reason.Code `json:"code,omitempty"`
 	Message  string      `json:"message"`
-	// Alert is set if somebody has to act. Only such notifications go to the topic.
+	// Alert is set if somebody has to act.
 	Alert bool `json:"alert"`
 }
-
-// Subject keeps to the one short line of printable ASCII that SNS allows.
-func (i Notification) Subject() string {
-	return fmt.Sprintf("%.99s", strings.Map(func(r rune) rune {
-		if r < ' ' || r > '~' {
-			return '?'
-		}
-		return r
-	}, fmt.Sprintf("noderoll: %s in %s/%s", i.headline(), i.Cluster, i.Group)))
-}
-
-// Text is the body of an alert.
-func (i Notification) Text() string {
-	return fmt.Sprintf("%s in group %s of cluster %s: %s", i.headline(), i.Group, i.Cluster, i.Message)
-}
-
-func (i Notification) headline() string { return strings.TrimSpace(string(i.Kind) + " " + i.Outcome) }
 
 // NodeEvent is a Kubernetes Event on a node.
 type NodeEvent struct {

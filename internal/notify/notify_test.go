@@ -16,7 +16,7 @@ import (
 var now = time.Date(2030, 1, 7, 9, 0, 0, 0, time.UTC)
 
 func heldFor(d time.Duration) reason.Wait {
-	return reason.Until(reason.New("Held", "a pod is held").WithFix("act"), now.Add(-d), now)
+	return reason.Until(reason.New("Held", "a pod is held").WithFix("act"), now.Add(-d), now.Add(15*time.Minute-d))
 }
 
 // brief lists each notification as its kind and code, then each node's Event. An alert or a warning ends in "!".
@@ -34,20 +34,23 @@ func brief(report Report) string {
 
 func TestOfRotationSaysEachThingOnce(t *testing.T) {
 	type r = rotation.Rotation
-	block := func(after *r) { after.InFlight[0].Wait = heldFor(10 * time.Minute) }
+	block := func(after *r) { after.InFlight[0].Wait = heldFor(5 * time.Minute) }
 	for name, c := range map[string]struct {
 		change func(*r)
 		want   string
 	}{
-		"the group is claimed":   {func(after *r) { after.UndoLog.Claimed = true }, "Rotation Started"},
-		"a short block":          {func(after *r) { after.InFlight[0].Wait = heldFor(9 * time.Minute) }, ""},
-		"a long block":           {block, "Rotation Blocked Held!"},
-		"blocked while paused":   {func(after *r) { block(after); after.Paused = true }, ""},
-		"a canary on trial":      {func(after *r) { block(after); after.Canary.Instance, after.Totals.Recovering = "i-1", 1 }, ""},
-		"calls keep failing":     {func(after *r) { after.CallFailure = heldFor(time.Hour) }, "Rotation Blocked Held!"},
-		"a success":              {func(after *r) { after.Outcome = rotation.Succeeded }, "Rotation Ended"},
-		"an abort":               {func(after *r) { after.Outcome, after.Undo = rotation.Aborted, &rotation.Undo{Code: "Aborted"} }, "Rotation Ended Aborted"},
-		"a failure":              {func(after *r) { after.Outcome, after.Undo = rotation.Failed, &rotation.Undo{Code: "Bad"} }, "Rotation Ended Bad!"},
+		"the group is claimed": {func(after *r) { after.UndoLog.Claimed = true }, "Rotation Started"},
+		"a short block":        {func(after *r) { after.InFlight[0].Wait = heldFor(4 * time.Minute) }, ""},
+		"a long block":         {block, "Rotation Blocked Held!"},
+		"blocked while paused": {func(after *r) { block(after); after.Paused = true }, ""},
+		"a canary on trial":    {func(after *r) { block(after); after.Canary.Instance, after.Totals.Recovering = "i-1", 1 }, ""},
+		"calls keep failing":   {func(after *r) { after.CallFailure = heldFor(time.Hour) }, "Rotation Blocked Held!"},
+		"a success":            {func(after *r) { after.Outcome = rotation.Succeeded }, "Rotation Ended"},
+		"an abort":             {func(after *r) { after.Outcome, after.Undo = rotation.Aborted, &rotation.Undo{Code: "Aborted"} }, "Rotation Ended Aborted"},
+		"a failure":            {func(after *r) { after.Outcome, after.Undo = rotation.Failed, &rotation.Undo{Code: "Bad"} }, "Rotation Ended Bad!"},
+		"another group's failure": {func(after *r) {
+			after.Outcome, after.Undo = rotation.Failed, &rotation.Undo{Code: rotation.FailedInOtherGroup, BadTarget: true}
+		}, "Rotation Ended FailedInOtherGroup"},
 		"a skipped node":         {func(after *r) { after.Outcome, after.Skipped = rotation.Incomplete, []rotation.Skip{{Code: "Held"}} }, "Rotation Ended Held!"},
 		"a skip after its alert": {func(after *r) { after.Outcome, after.Alerted = rotation.Incomplete, []string{blocked} }, "Rotation Ended"},
 		"a drain starts":         {func(after *r) { after.InFlight[0].Instance = "i-2" }, "old Draining"},
@@ -119,15 +122,6 @@ func TestOnlyTheSecondFailureToStartIsAnAlert(t *testing.T) {
 	for count, want := range map[int]string{1: "", 2: "Group Refused!", 3: ""} {
 		if got := brief(OfStartFailure(rollout.GroupStatus{StartFailure: rollout.StartFailure{Count: count}})); got != want {
 			t.Errorf("failure %d: got %q, want %q", count, got, want)
-		}
-	}
-}
-
-func TestSubjectIsOneShortLineOfASCII(t *testing.T) {
-	const prefix = "noderoll: Rotation Ended Failed in prod/"
-	for group, want := range map[string]string{"wörk\ners": "w?rk?ers", strings.Repeat("g", 200): strings.Repeat("g", 99-len(prefix))} {
-		if got := (Notification{Kind: RotationEnded, Outcome: "Failed", Cluster: "prod", Group: group}).Subject(); got != prefix+want {
-			t.Errorf("got %q, want %q", got, prefix+want)
 		}
 	}
 }

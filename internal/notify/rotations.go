@@ -1,9 +1,12 @@
 package notify
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/interruption"
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/reason"
@@ -13,48 +16,50 @@ import (
 	"github.com/noderoll/noderoll/internal/words"
 )
 
-// blockedAfter is how long something must stand still to be worth an alert. It is less than the default drainTimeout.
-const blockedAfter = 10 * time.Minute
+// startFailures is how many in a row are worth an alert. One may be chance.
+const startFailures = 2
 
-// The alerts of a rotation, each of which is given once. A failure's is its outcome.
+// The names of a rotation's alerts, each of which is raised once. Any other failure's is its outcome.
 const (
 	blocked   = "blocked"
 	badTarget = "bad target"
+	// badImage is followed by the image.
+	badImage = "image "
 )
 
-// Blocked says what has long kept a rotation from going on. A replacement or a canary's pod that is not Ready is left
-// out: that wait soon ends in a failure, which has its own alert.
-func Blocked(r *rotation.Rotation, now time.Time) reason.Reason {
-	if r.Ended() || r.Paused {
-		return reason.Reason{}
-	}
-	for _, n := range r.InFlight {
-		onTrial := n.Instance == r.Canary.Instance && r.Totals.Recovering > 0 || r.Suspect.Exists()
-		if n.At(replacement.Draining) && !onTrial && n.Wait.NeedsOperator(now, blockedAfter) {
-			why := n.Wait.Reason
-			why.Message = n.String() + ": " + why.Message
-			return why
-		}
-	}
-	if r.CallFailure.NeedsOperator(now, blockedAfter) {
-		return r.CallFailure.Reason
-	}
-	return reason.Reason{}
-}
-
 func alertFor(r *rotation.Rotation, now time.Time) string {
+	var undo rotation.Undo
+	if r.Undo != nil {
+		undo = *r.Undo
+	}
 	switch {
-	case r.Outcome == rotation.Failed && r.Undo != nil && r.Undo.BadTarget:
-		return badTarget
-	case r.Outcome == rotation.Failed:
-		return string(r.Outcome)
 	case r.Outcome == rotation.Incomplete || Blocked(r, now).Exists():
 		return blocked
+	case r.Outcome != rotation.Failed:
+		return ""
+	case undo.Code == rotation.FailedInOtherGroup || undo.Code == rollout.UndoingLeftovers:
+		// The failure is another rotation's, and so is the alert.
+		return ""
+	case undo.Recall.Image != "":
+		return badImage + undo.Recall.Image
+	case undo.BadTarget && r.NewImage && imageOf(r.Target) != "":
+		return badImage + imageOf(r.Target)
+	case undo.BadTarget:
+		return badTarget
 	}
-	return ""
+	return string(r.Outcome)
 }
 
-// OfRotation is what to send once a rotation has been stored, and the alerts that it must then record as given.
+// imageOf names the target's images, of which it mostly has one.
+func imageOf(target fleet.Spec) string {
+	var images []string
+	for _, source := range target.Sources() {
+		images = lists.With(images, source.Image)
+	}
+	return strings.Join(slices.Sorted(slices.Values(lists.Without(images, ""))), " ")
+}
+
+// OfRotation is what to send once a rotation has been stored, and the alerts that it must be stored with.
 func OfRotation(before, r *rotation.Rotation, now time.Time) (report Report, alerted []string) {
 	add := func(kind Kind, code reason.Code, message string, alert bool) {
 		report.Notifications = append(report.Notifications, Notification{
@@ -63,8 +68,13 @@ func OfRotation(before, r *rotation.Rotation, now time.Time) (report Report, ale
 	}
 	alert, alerted := alertFor(r, now), r.Alerted
 	fresh := alert != "" && !slices.Contains(alerted, alert)
-	if fresh {
+	switch {
+	case fresh:
 		alerted = lists.With(alerted, alert)
+	case r.Outcome == rotation.Succeeded || r.Outcome == rotation.Aborted:
+		alerted = nil
+	case alert == "" && unblocked(before, r, now):
+		alerted = lists.Without(alerted, blocked)
 	}
 	if r.UndoLog.Claimed && !before.UndoLog.Claimed {
 		add(RotationStarted, "", "bringing it to "+r.Target.String(), false)
@@ -123,20 +133,26 @@ func ofGroup(kind Kind, status rollout.GroupStatus, alert bool) Notification {
 	return Notification{Kind: kind, Group: status.Group, Code: status.Code, Message: status.Reason, Alert: alert}
 }
 
-// OfStartFailure is what to send about a rotation that could not start. Once may be chance.
+// OfStartFailure is what to send about a rotation that could not start.
 func OfStartFailure(status rollout.GroupStatus) Report {
-	if status.StartFailure.Count != 2 {
+	if status.StartFailure.Count != startFailures {
 		return Report{}
 	}
 	return Report{Notifications: []Notification{ofGroup(GroupRefused, status, true)}}
 }
 
-// DrainIsBlocked reports whether the drain of an ending instance has long stood still.
-func DrainIsBlocked(d interruption.Drain, now time.Time) bool {
-	return d.Wait.NeedsOperator(now, blockedAfter)
+// EndsInAlert is true of a drain that has ended badly with no warning. Two minutes are often too short for a budget,
+// and nobody can change that, so a Spot notice's is left out.
+func EndsInAlert(d interruption.Drain) bool {
+	return (d.Result == interruption.Forced || d.Result == replacement.Lost) &&
+		d.Noteworthy() && !d.Alerted && d.ReclaimAt.IsZero()
 }
 
-// OfInterruption is what to send once such a drain has been stored, and whether it must then record an alert as given.
+func howItEnded(d interruption.Drain) string {
+	return cmp.Or(words.Clauses(words.Clauses(d.Forced...), d.Blocked), "every pod has left")
+}
+
+// OfInterruption is what to send once such a drain has been stored, and whether to store it as having been blocked.
 func OfInterruption(before, d interruption.Drain, now time.Time) (report Report, alerted bool) {
 	alerted = d.Alerted
 	add := func(kind Kind, code reason.Code, message string, alert bool) {
@@ -144,7 +160,6 @@ func OfInterruption(before, d interruption.Drain, now time.Time) (report Report,
 			Kind: kind, Group: d.Group, Instance: d.Instance, Outcome: string(d.Result), Code: code,
 			Message: d.String() + ": " + message, Alert: alert,
 		})
-		alerted = alerted || alert
 	}
 	if before.Found == 0 && d.Found > 0 {
 		report.onNode(d.Name, "Draining", "The instance is ending: "+d.Why, false)
@@ -152,14 +167,12 @@ func OfInterruption(before, d interruption.Drain, now time.Time) (report Report,
 	switch {
 	case d.Result == "" && !d.Alerted && DrainIsBlocked(d, now):
 		add(DrainBlocked, d.Wait.Code, d.Wait.Sentence(), true)
-	case d.Result == "" || before.Result != "" || !d.Noteworthy():
-	case d.Result == interruption.Drained:
-		add(DrainEnded, "", "every pod has left", false)
-	default:
-		message := words.Clauses(words.Clauses(d.Forced...), d.Blocked)
-		// Two minutes are often too short for a budget, and nobody can change that.
-		add(DrainEnded, d.BlockedCode, message, !d.Alerted && d.ReclaimAt.IsZero())
-		report.onNode(d.Name, "DrainForced", message, true)
+		alerted = true
+	case d.Result != "" && before.Result == "" && d.Noteworthy():
+		add(DrainEnded, d.BlockedCode, howItEnded(d), EndsInAlert(d))
+		if d.Result == interruption.Forced || d.Result == replacement.Lost {
+			report.onNode(d.Name, "DrainForced", howItEnded(d), true)
+		}
 	}
 	return report, alerted
 }

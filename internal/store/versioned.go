@@ -9,6 +9,7 @@ import (
 
 	"github.com/noderoll/noderoll/internal/drain"
 	"github.com/noderoll/noderoll/internal/interruption"
+	"github.com/noderoll/noderoll/internal/notify"
 	"github.com/noderoll/noderoll/internal/rollout"
 )
 
@@ -87,6 +88,11 @@ func (s *Store) ClusterStatus(ctx context.Context) (*Versioned[rollout.ClusterSt
 // SweepBooking opens what spaces out the sweeps that changes cause.
 func (s *Store) SweepBooking(ctx context.Context) (*Versioned[rollout.Booking], error) {
 	return open[rollout.Booking](ctx, s.table, Key{clusterWide, "booking"})
+}
+
+// Outbox opens the cluster's alerts.
+func (s *Store) Outbox(ctx context.Context) (*Versioned[notify.Outbox], error) {
+	return open[notify.Outbox](ctx, s.table, Key{clusterWide, "outbox"})
 }
 
 // Ledger opens a cluster's record of disruptions. A stack's table has one cluster, whose name here is empty.

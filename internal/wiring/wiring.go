@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	lambdaapi "github.com/aws/aws-sdk-go-v2/service/lambda"
@@ -24,6 +25,7 @@ import (
 	"github.com/noderoll/noderoll/internal/cloud"
 	"github.com/noderoll/noderoll/internal/handlers"
 	"github.com/noderoll/noderoll/internal/hook"
+	"github.com/noderoll/noderoll/internal/notify"
 	"github.com/noderoll/noderoll/internal/parallel"
 	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/store"
@@ -109,8 +111,15 @@ func automate(s *handlers.Handlers, host Host) error {
 	}
 	s.FollowImages, s.Metrics = host.Getenv("NODEROLL_FOLLOW_IMAGES") == "true", host.Getenv("NODEROLL_METRICS") == "true"
 	if topic := host.Getenv("NODEROLL_TOPIC"); topic != "" {
+		where, err := arn.Parse(topic)
+		if err != nil {
+			return fmt.Errorf("the environment variable NODEROLL_TOPIC: %w", err)
+		}
 		s.Notifier = &cloud.Notifier{
 			Events: eventbridge.NewFromConfig(host.AWS), SNS: sns.NewFromConfig(host.AWS), Topic: topic,
+			Origin: notify.Origin{
+				Account: where.AccountID, Region: where.Region, Stack: host.Getenv("NODEROLL_STACK"), Cluster: s.ClusterName,
+			},
 		}
 	}
 	groups, groupsErr := strconv.Atoi(host.Getenv("NODEROLL_MAX_GROUPS"))

@@ -29,7 +29,11 @@ type Event struct {
 }
 
 // Message is what was published to an SNS topic.
-type Message struct{ TopicARN, Subject, Body string }
+type Message struct {
+	TopicARN, Subject, Body string
+	// HTTPS is what subscribers of that protocol get in place of Body, if they have a message of their own.
+	HTTPS string
+}
 
 // Events are those that callers sent with PutEvents.
 func (a *Account) Events() []Event { return a.events }
@@ -114,7 +118,7 @@ func (a *Account) putEvent(entry ebtypes.PutEventsRequestEntry) ebtypes.PutEvent
 }
 
 func (a *Account) publish(in *sns.PublishInput) (*sns.PublishOutput, error) {
-	message := Message{aws.ToString(in.TopicArn), aws.ToString(in.Subject), aws.ToString(in.Message)}
+	message := Message{TopicARN: aws.ToString(in.TopicArn), Subject: aws.ToString(in.Subject), Body: aws.ToString(in.Message)}
 	switch {
 	case !strings.HasPrefix(message.TopicARN, a.ARN("sns", "")):
 		return nil, refusal("InvalidParameter", "Invalid parameter: TopicArn")
@@ -122,6 +126,13 @@ func (a *Account) publish(in *sns.PublishInput) (*sns.PublishOutput, error) {
 		return nil, refusal("InvalidParameter", "Invalid parameter: Subject")
 	case message.Body == "" || len(message.Body) > 256<<10:
 		return nil, refusal("InvalidParameter", "Invalid parameter: Message")
+	}
+	if in.MessageStructure != nil {
+		var byProtocol map[string]string
+		if *in.MessageStructure != "json" || json.Unmarshal([]byte(message.Body), &byProtocol) != nil || byProtocol["default"] == "" {
+			return nil, refusal("InvalidParameter", "Invalid parameter: Message Structure")
+		}
+		message.Body, message.HTTPS = byProtocol["default"], byProtocol["https"]
 	}
 	a.messages = append(a.messages, message)
 	return &sns.PublishOutput{MessageId: new(a.newUUID())}, nil

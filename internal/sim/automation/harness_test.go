@@ -131,12 +131,14 @@ func (r *run) writes() int {
 	return len(slices.DeleteFunc(slices.Clone(r.Calls), func(c sim.Call) bool { return !c.Writes }))
 }
 
-// alerts checks that the topic has had exactly one message for each of the texts, in order.
+// alerts checks that the topic has had exactly one alert for each of the texts, in order.
 func (r *run) alerts(texts ...string) {
 	r.t.Helper()
 	var bodies []string
 	for _, message := range r.Account.Messages() {
-		bodies = append(bodies, message.Body)
+		if !strings.HasPrefix(message.Body, "Resolved: ") {
+			bodies = append(bodies, message.Body)
+		}
 	}
 	if !slices.EqualFunc(bodies, texts, strings.Contains) {
 		r.t.Errorf("alerts: got %q, want %q", bodies, texts)

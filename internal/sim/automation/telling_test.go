@@ -32,19 +32,6 @@ func TestRotationIsToldOnTheBusAndOnItsNodes(t *testing.T) {
 	r.alerts()
 }
 
-func TestStepThatRunsAgainRepeatsNoAlert(t *testing.T) {
-	whole := build(t, "automation: {}\n"+failing)
-	whole.settle()
-	alert := 1 + slices.IndexFunc(whole.Calls, func(c sim.Call) bool { return c.Action == "Publish" })
-	// The call before the alert is the write that it tells of.
-	for _, call := range []int{alert - 3, alert - 2, alert, alert + 1} {
-		r := build(t, "automation: {}\n"+failing)
-		r.Faults.KillAfter = call
-		r.settle()
-		r.alerts("Rotation Ended Failed")
-	}
-}
-
 func TestFailureToNotifyStopsNothing(t *testing.T) {
 	deaf := regexp.MustCompile(`sns:Publish|events:PutEvents`).ReplaceAll(template, []byte("none:Removed"))
 	r := buildWith(t, "automation: {}\n"+failing, sim.Options{Template: deaf})
