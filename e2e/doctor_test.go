@@ -28,6 +28,7 @@ func TestDoctorFindsWhatARealAPIServerWouldRefuse(t *testing.T) {
 	doctor(1, "noderoll enroll "+harness.Group)
 	w.Noderoll(nil, "enroll", harness.Group, "--yes").Expect(0)
 	doctor(0, "1 of 1 instances in service are nodes of the cluster")
+	doctor(0, "AWS and the cluster accept the roles of discover,")
 
 	roles := w.Admin.RbacV1().ClusterRoles()
 	role, err := roles.Get(t.Context(), "noderoll", metav1.GetOptions{})

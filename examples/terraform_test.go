@@ -133,7 +133,8 @@ func TestTheEKSModulesGroupIsEnrolledAndLeftToNoderoll(t *testing.T) {
 			t.Errorf("%s is %#v", attribute, got)
 		}
 	}
-	if got := main.blocks("provider")[0].blocks("ignore_tags")[0].value("keys"); got.AsValueSlice()[0].AsString() != fleet.ClaimTag {
+	got := main.blocks("provider")[0].blocks("ignore_tags")[0].value("keys")
+	if got.AsValueSlice()[0].AsString() != fleet.ClaimTag {
 		t.Errorf("ignore_tags is %#v", got)
 	}
 

@@ -29,8 +29,8 @@ func policyPutCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "put NAME -f FILE",
 		Short: "Validate a policy and store it, comments included",
-		Long: "Validate a policy and store it in Parameter Store. Before it replaces one, it shows the settings that differ\n" +
-			"and asks. Groups that name the policy follow it from their next rotation.",
+		Long: "Validate a policy and store it in Parameter Store. Before it replaces one, it shows the settings\n" +
+			"that differ and asks. Groups that name the policy follow it from their next rotation.",
 		Example: "  noderoll policy put fast -f fast.yaml\n  noderoll enroll workers --policy-name fast",
 		Args:    arguments("NAME"),
 	}

@@ -33,7 +33,8 @@ func TestAPolicyIsStoredAsWrittenAndReplacedOnlyWhenConfirmed(t *testing.T) {
 	w.put(0, "team/fast --dry-run", text).prints("Create", `~ maxSurge: "auto" -> 2`)
 	invoke(t.Context(), t, 2, "policy get team/fast").says("there is no policy")
 
-	fromNotepad, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))
+	notepad := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
+	fromNotepad, err := notepad.String(strings.ReplaceAll(text, "\n", "\r\n"))
 	w.must(err)
 	w.put(0, "team/fast", fromNotepad).prints("version 1")
 	w.put(0, "team/fast", text).prints("nothing to change")
@@ -67,7 +68,9 @@ func TestAPolicyThatCannotBeStoredIsBadInput(t *testing.T) {
 
 func TestAnEncryptedPolicyStaysUnderItsKey(t *testing.T) {
 	w := newWorld(t)
-	w.must(w.account.Do(&ssm.PutParameterInput{Name: new(fleet.PolicyPath + "a"), Value: new("{}"), KeyId: new("alias/own")}))
+	w.must(w.account.Do(&ssm.PutParameterInput{
+		Name: new(fleet.PolicyPath + "a"), Value: new("{}"), KeyId: new("alias/own"),
+	}))
 	var last *ssm.PutParameterInput
 	w.account.Before = func(call *account.Call) error {
 		last, _ = call.Input.(*ssm.PutParameterInput)

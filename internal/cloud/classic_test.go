@@ -13,7 +13,7 @@ func TestADrainingInstanceOfAClassicBalancerIsKnownButNotHealthy(t *testing.T) {
 	f.add("workers", 2, nil)
 	name := f.CreateBalancer(account.Balancer{Name: "ingress", Classic: true, DeregistrationDelay: time.Minute})
 	var ids []string
-	for instance := range f.Account.Instances("workers") {
+	for instance := range f.Instances("workers") {
 		ids = append(ids, instance.ID)
 		f.must(f.SetServing(instance.ID, true))
 		f.must(f.RegisterTarget(name, instance.ID))

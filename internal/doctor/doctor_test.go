@@ -275,9 +275,12 @@ func TestEachFaultFailsItsOwnCheckAndGivesTheFix(t *testing.T) {
 		{"invalid policy", plain, func(p *fixture) { p.Account.PutParameter(fleet.PolicyPath+"scenario", "maxSurg: 2") }, "policy", "-f scenario.yaml"},
 		{"images not followed", plain + "\npolicy: {image: {parameter: /images/nodes}}", nil, "policy", "FollowImages=true"},
 		{"missing alarm", plain + "\nalarms: [a]\npolicy: {alarms: [a, b]}", nil, "alarms", "create it"},
-		{"no route to CloudWatch", plain + "\npolicy: {alarms: [a]}", func(p *fixture) { p.silent = "monitoring" }, "alarms", "us-east-1.monitoring"},
-		{"hook outside the pattern", plain + "\npolicy: {hooks: {beforeDrain: {function: payroll}}}", nil, "hooks", "HookFunctions"},
-		{"missing hook", plain + "\nfunctions: {missing: [noderoll-hook-a]}\npolicy: {hooks: {afterWait: {function: noderoll-hook-a}}}", nil, "hooks", "create it"},
+		{"no route to CloudWatch", plain + "\npolicy: {alarms: [a]}", func(p *fixture) { p.silent = "monitoring" },
+			"alarms", "us-east-1.monitoring"},
+		{"hook outside the pattern", plain + "\npolicy: {hooks: {beforeDrain: {function: payroll}}}", nil,
+			"hooks", "HookFunctions"},
+		{"missing hook", plain + "\nfunctions: {missing: [noderoll-hook-a]}" +
+			"\npolicy: {hooks: {afterWait: {function: noderoll-hook-a}}}", nil, "hooks", "create it"},
 		{"deleted function", plain + "\nfunctions: {missing: [noderoll-finish]}", nil, "functions", "deploy the stack again"},
 		{"no hook", plain, func(p *fixture) {
 			p.must(p.Account.Do(&autoscaling.DeleteLifecycleHookInput{AutoScalingGroupName: new(group), LifecycleHookName: new(fleet.HookName)}))

@@ -42,12 +42,13 @@ func TestAFaultOfOneFunctionIsFoundInThatFunction(t *testing.T) {
 func TestFunctionsThatCannotBeAskedAreWarnedOf(t *testing.T) {
 	p := newFixture(t, plain)
 	p.silent = "lambda"
-	if got := p.failures(); len(got) != 1 || got[0].Verdict != api.CheckWarned || !strings.Contains(got[0].Fix, "us-east-1.lambda") {
+	got := p.failures()
+	if len(got) != 1 || got[0].Verdict != api.CheckWarned || !strings.Contains(got[0].Fix, "us-east-1.lambda") {
 		t.Errorf("with no route to Lambda, got %+v", got)
 	}
 
 	p = newFixture(t, plain+"\nfunctions: {wakeTime: 10m, idle: 15d}")
-	got := p.failures()
+	got = p.failures()
 	if len(got) != 8 || slices.ContainsFunc(got, func(c api.Check) bool { return c.Verdict != api.CheckWarned }) {
 		t.Errorf("with inactive functions, got %+v", got)
 	}
@@ -62,9 +63,11 @@ func TestAPlanNamesEachFaultOfAPolicyEvenBeforeEnrolment(t *testing.T) {
 	for text, want := range map[string][]reason.Code{
 		plain + faulty:                         faults,
 		"groups: [{change: nothing}]" + faulty: faults,
-		plain + "\nalarms: [a]\npolicy: {alarms: [a], hooks: {afterDrain: {function: noderoll-hook-a}}}":  nil,
-		plain + "\nfunctions: {wakeTime: 5m, idle: 15d}\npolicy: {hooks: {afterDrain: {script: 'true'}}}": {doctor.HookUnchecked},
-		"groups: [{withoutTags: [noderoll.io/policy]}]":                                                   nil,
+		plain + "\nalarms: [a]\npolicy: {alarms: [a], hooks: {afterDrain: {function: noderoll-hook-a}}}": nil,
+		plain + "\nfunctions: {wakeTime: 5m, idle: 15d}\npolicy: {hooks: {afterDrain: {script: 'true'}}}": {
+			doctor.HookUnchecked,
+		},
+		"groups: [{withoutTags: [noderoll.io/policy]}]": nil,
 	} {
 		p := newFixture(t, text)
 		response, err := p.Send(t.Context(), api.Request{Action: api.Plan, Groups: []string{group}})

@@ -302,9 +302,11 @@ func TestAMixedInstancesPolicyIsKeptWithAWarning(t *testing.T) {
 
 func TestGroupsWithAnotherOwnerAreRefused(t *testing.T) {
 	for want, change := range map[string]func(*account.GroupSpec){
-		`is being rotated (noderoll.io/rotation is "r-1")`: func(s *account.GroupSpec) { s.Tags["noderoll.io/rotation"], s.Tags[policyTag] = "r-1", "fast" },
-		"EKS managed node group":                           func(s *account.GroupSpec) { s.Tags["eks:nodegroup-name"] = "x" },
-		"eks.amazonaws.com":                                func(s *account.GroupSpec) { s.Operator = "eks.amazonaws.com" },
+		`is being rotated (noderoll.io/rotation is "r-1")`: func(s *account.GroupSpec) {
+			s.Tags["noderoll.io/rotation"], s.Tags[policyTag] = "r-1", "fast"
+		},
+		"EKS managed node group": func(s *account.GroupSpec) { s.Tags["eks:nodegroup-name"] = "x" },
+		"eks.amazonaws.com":      func(s *account.GroupSpec) { s.Operator = "eks.amazonaws.com" },
 	} {
 		w := newWorld(t)
 		w.existing(change)

@@ -33,7 +33,7 @@ func TestAStackChangesClusterOnlyOnPurpose(t *testing.T) {
 		{"a second cluster", cfn.RequestUpdate, "dev", "", "serves the cluster prod. For dev, deploy under", "prod"},
 		{"its rollback", cfn.RequestUpdate, "prod", "", "", "prod"},
 		{"a move", cfn.RequestUpdate, "live", "prod", "", "live"},
-		{"a second cluster, with the move's parameter kept", cfn.RequestUpdate, "dev", "prod", "FormerClusterName=live", "live"},
+		{"a second cluster after the move", cfn.RequestUpdate, "dev", "prod", "FormerClusterName=live", "live"},
 		{"the deletion", cfn.RequestDelete, "dev", "", "", "live"},
 	} {
 		_, err := cfn.LambdaWrap(guard.SameCluster)(t.Context(), cfn.Event{

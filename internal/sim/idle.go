@@ -24,7 +24,8 @@ func waking(err error) bool { return errors.Is(err, errInactive) || errors.Is(er
 
 // asRefusal is how Lambda's own API reports a function that is waking.
 func asRefusal(err error) error {
-	for known, status := range map[*interpreter.Error]int{errInactive: http.StatusBadGateway, errPending: http.StatusConflict} {
+	statuses := map[*interpreter.Error]int{errInactive: http.StatusBadGateway, errPending: http.StatusConflict}
+	for known, status := range statuses {
 		if errors.Is(err, known) {
 			return &account.Error{Status: status, Code: strings.TrimPrefix(known.Name, "Lambda."), Message: known.Cause}
 		}
@@ -40,7 +41,7 @@ type activity struct {
 	ran time.Duration
 }
 
-// thaw notes a call, and fails it unless the function is Active. Each function wakes by itself, which is the worst case.
+// thaw notes a call, and fails it unless the function is Active. Each function wakes by itself: the worst case.
 func (w *World) thaw(f *function) error {
 	now, settings := w.Now(), w.scenario.Functions
 	idle := now.Sub(f.called)

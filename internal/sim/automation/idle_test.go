@@ -48,7 +48,8 @@ func TestARotationSucceedsAfterAnIdleMonth(t *testing.T) {
 			equal(t, "the outcome", r.Rotation(workers).Outcome, rotation.Succeeded)
 			equal(t, "outdated instances", result.OldLeft, 0)
 			equal(t, "calls with an expired token", r.unauthorized(), 0)
-			if took := r.Rotation(workers).EndedAt.Sub(r.Rotation(workers).StartedAt); (took > 25*time.Minute) != (name != "frozen") {
+			took := r.Rotation(workers).EndedAt.Sub(r.Rotation(workers).StartedAt)
+			if (took > 25*time.Minute) != (name != "frozen") {
 				t.Errorf("the second rotation took %s", took)
 			}
 		})

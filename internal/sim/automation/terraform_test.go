@@ -29,7 +29,8 @@ func (r *run) apply(apply scenario.TerraformApply) {
 	r.t.Helper()
 	before := r.Group(workers)
 	r.must(r.Do(scenario.Action{TerraformApply: &apply}))
-	if after := r.Group(workers); !before.HasTag(fleet.ClaimTag) || after.HasTag(fleet.ClaimTag) || len(after.Suspended) > 0 {
+	after := r.Group(workers)
+	if !before.HasTag(fleet.ClaimTag) || after.HasTag(fleet.ClaimTag) || len(after.Suspended) > 0 {
 		r.t.Fatalf("the apply left the tags %v of %v, and %v suspended", after.Tags, before.Tags, after.Suspended)
 	}
 }
@@ -48,6 +49,8 @@ func (r *run) endsUnharmed(want rotation.Outcome, maxSize int) {
 func TestTerraformAppliedDuringARotationDoesNoHarm(t *testing.T) {
 	asTheModule := scenario.TerraformApply{IgnoreChanges: []string{scenario.DesiredCapacity}}
 	forward := []replacement.Phase{replacement.Waiting, replacement.Draining, replacement.Terminated}
+	surging := []replacement.Phase{replacement.Waiting, replacement.Releasing}
+	back := []replacement.Phase{replacement.Returning}
 	for name, c := range map[string]struct {
 		group  string
 		max    int
@@ -56,10 +59,10 @@ func TestTerraformAppliedDuringARotationDoesNoHarm(t *testing.T) {
 		want   rotation.Outcome
 	}{
 		"standby":          {"", 3, asTheModule, forward, rotation.Succeeded},
-		"surge":            {attached, 6, asTheModule, []replacement.Phase{replacement.Waiting, replacement.Releasing}, rotation.Succeeded},
+		"surge":            {attached, 6, asTheModule, surging, rotation.Succeeded},
 		"a raised maximum": {attached, 3, asTheModule, forward[:1], rotation.Succeeded},
 		"a raised desired": {attached, 6, scenario.TerraformApply{}, forward[:1], rotation.Succeeded},
-		"an undo":          {", newImage: {neverReady: true}", 3, asTheModule, []replacement.Phase{replacement.Returning}, rotation.Failed},
+		"an undo":          {", newImage: {neverReady: true}", 3, asTheModule, back, rotation.Failed},
 	} {
 		for _, phase := range c.phases {
 			t.Run(name+"/"+string(phase), func(t *testing.T) {
