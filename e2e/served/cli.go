@@ -133,6 +133,7 @@ func (w *World) environment() []string {
 	return []string{
 		"HOME=" + w.home, "KUBECONFIG=" + kubeconfig, "AWS_ENDPOINT_URL=" + w.accountURL, "AWS_REGION=" + w.region,
 		"AWS_ACCESS_KEY_ID=" + account.Outsider, "AWS_SECRET_ACCESS_KEY=testing", "AWS_EC2_METADATA_DISABLED=true",
+		"AWS_CONFIG_FILE=" + w.File("config", w.profiles),
 	}
 }
 

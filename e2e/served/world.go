@@ -5,8 +5,10 @@
 package served
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -41,6 +43,10 @@ type World struct {
 	accountURL, clusterURL string
 	region, accountID      string
 	followsRealTime        bool
+
+	// reachable are the worlds that the CLI can reach, this one first. profiles is the CLI's AWS config file.
+	reachable []*World
+	profiles  string
 
 	// lock guards the rest.
 	lock  sync.Mutex
@@ -106,13 +112,12 @@ func build(t testing.TB, s scenario.Scenario, options sim.Options) *World {
 
 func (w *World) serve() {
 	listen := func(serve http.HandlerFunc) string {
-		server := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
-			w.With(func(*sim.World) { serve(response, request) })
-		}))
+		server := httptest.NewServer(serve)
 		w.t.Cleanup(server.Close)
 		return server.URL
 	}
-	w.accountURL, w.clusterURL = listen(w.world.Account.ServeHTTP), listen(w.serveCluster)
+	w.reachable = []*World{w}
+	w.accountURL, w.clusterURL = listen(w.serveAccount), listen(w.serveCluster)
 
 	var ticking sync.WaitGroup
 	ticking.Go(func() {
@@ -132,13 +137,34 @@ func (w *World) serve() {
 	})
 }
 
+// Reach lets this world's commands reach another, by its Region and a profile of that name. Time stands still there.
+func (w *World) Reach(profile string, other *World) {
+	w.reachable = append(w.reachable, other)
+	w.profiles += fmt.Sprintf("[profile %s]\naws_access_key_id = %s\naws_secret_access_key = testing\naws_session_token = %s\n",
+		profile, account.Outsider, other.accountID)
+}
+
+// serveAccount tells the account by the session token, and the Region by the signature's scope.
+func (w *World) serveAccount(response http.ResponseWriter, request *http.Request) {
+	id := cmp.Or(request.Header.Get("X-Amz-Security-Token"), w.accountID)
+	for _, to := range w.reachable {
+		if to.accountID == id && strings.Contains(request.Header.Get("Authorization"), "/"+to.region+"/") {
+			to.With(func(world *sim.World) { world.Account.ServeHTTP(response, request) })
+			return
+		}
+	}
+	response.WriteHeader(http.StatusForbidden)
+}
+
 // serveCluster leaves out the simulator's hooks, which take every request for that of a running handler.
 func (w *World) serveCluster(response http.ResponseWriter, request *http.Request) {
-	cluster := w.world.Cluster
-	before, after := cluster.Before, cluster.After
-	defer func() { cluster.Before, cluster.After = before, after }()
-	cluster.Before, cluster.After = nil, nil
-	cluster.ServeHTTP(response, request)
+	w.With(func(world *sim.World) {
+		cluster := world.Cluster
+		before, after := cluster.Before, cluster.After
+		defer func() { cluster.Before, cluster.After = before, after }()
+		cluster.Before, cluster.After = nil, nil
+		cluster.ServeHTTP(response, request)
+	})
 }
 
 func (w *World) checkPromises() {

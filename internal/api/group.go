@@ -10,6 +10,9 @@ import (
 
 // Group is one entry of noderoll status: a group's latest rotation, and what the sweep knows of the group.
 type Group struct {
+	// Stack is set when several are listed. One that cannot be read has a single entry, with an Error and no group.
+	Stack string `json:"stack,omitempty"`
+	Error string `json:"error,omitempty"`
 	Group string `json:"group"`
 	State string `json:"state"`
 	*Rotation

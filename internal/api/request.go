@@ -25,6 +25,8 @@ const (
 	Snapshot Action = "snapshot"
 	// Doctor checks the stack's setup, and changes nothing.
 	Doctor Action = "doctor"
+	// Identify asks which cluster the stack serves.
+	Identify Action = "identify"
 	// Approve lets the sweep rotate a group to the target that awaits approval.
 	Approve Action = "approve"
 	// Sweep looks at every enrolled group, as the schedule does.
@@ -32,6 +34,9 @@ const (
 	// HandOver is the state machine's own request for a fresh execution.
 	HandOver Action = "handOver"
 )
+
+// OnlyReads is true of the actions that change nothing.
+func (a Action) OnlyReads() bool { return a == Plan || a == Snapshot || a == Doctor || a == Identify }
 
 // Request is the input of the trigger function.
 type Request struct {
@@ -95,7 +100,7 @@ const (
 	Planned Status = "planned"
 	// Saved: the response holds a parcel of a snapshot.
 	Saved Status = "saved"
-	// Examined: the response holds checks.
+	// Examined: the response holds checks, or the cluster's name.
 	Examined Status = "examined"
 	// Refused: the request or the group is at fault, and nothing was changed.
 	Refused Status = "refused"
@@ -107,6 +112,8 @@ type Response struct {
 	// Code is set where a group is refused.
 	Code    reason.Code `json:"code,omitempty"`
 	Message string      `json:"message"`
+	// Cluster answers an identify request.
+	Cluster string `json:"cluster,omitempty"`
 	// Rotation is the ID of the rotation concerned.
 	Rotation string `json:"rotation,omitempty"`
 	// Groups has each group's answer to a rotate request. The fields above repeat the one that matters most.

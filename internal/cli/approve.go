@@ -62,7 +62,7 @@ func (s *backend) approve(cmd *cobra.Command, groups []string, yes bool) error {
 		screen.Say("No group is awaiting approval in " + s.name + ".")
 		return nil
 	}
-	if err := confirm(cmd, yes, "Approve?"); err != nil {
+	if err := s.confirm(cmd, yes, "Approve?"); err != nil {
 		return err
 	}
 	response, err := s.ask(cmd.Context(), request)

@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,18 +36,20 @@ type backend struct {
 	// name reads as in "no rotation in NAME". flags select the same backend in a suggested command.
 	name, flags string
 	caller      string
+	// stack is empty for a local run.
+	stack, account, region string
+	// cluster names the cluster, for a prompt.
+	cluster func(context.Context) (string, error)
 	// pace is the time between two looks at a rotation.
 	pace time.Duration
 }
 
-// backendFlags are --stack, --local, --state and --context.
+// backendFlags are --stack, --region, --profile, --local, --state and --context.
 type backendFlags struct {
-	stack, state, context string
-	local                 bool
-	cmd                   *cobra.Command
+	state, context string
+	local          bool
+	cmd            *cobra.Command
 }
-
-const defaultStack = "noderoll"
 
 func addBackendFlags(cmd *cobra.Command) *backendFlags {
 	f := &backendFlags{}
@@ -60,22 +65,46 @@ func addBackendFlags(cmd *cobra.Command) *backendFlags {
 
 func (f *backendFlags) addStackFlag(cmd *cobra.Command) {
 	f.cmd = cmd
-	cmd.Flags().StringVar(&f.stack, "stack", defaultStack, "the `name` of the noderoll stack")
+	cmd.Flags().Var(&repeated{}, "stack", "the stack, as `name[:region[:profile]]` (default: $NODEROLL_STACK, or noderoll)")
+	addAWSFlags(cmd)
 }
 
-// at runs a command on the backend that the flags choose.
-func (f *backendFlags) at(cmd *cobra.Command, run func(*backend) error) error {
+func (f *backendFlags) takesSeveralStacks() {
+	f.cmd.Flags().Lookup("stack").Usage += "; may be repeated, or a list with commas"
+}
+
+func (f *backendFlags) needsNoStack() {
+	flag := f.cmd.Flags().Lookup("stack")
+	flag.Usage = strings.Replace(flag.Usage, "or "+defaultStack, "or none", 1)
+}
+
+// namesStack reports whether the user has chosen a stack, for the commands that use none otherwise.
+func (f *backendFlags) namesStack() bool {
+	return !f.local && (f.cmd.Flags().Changed("stack") || strings.TrimSpace(os.Getenv(stackVariable)) != "")
+}
+
+func (f *backendFlags) validate() error {
 	if !f.local && (f.state != "" || f.context != "") {
 		return badInput("--state and --context are for local runs; add --local")
 	}
-	if f.stack == "" {
-		return badInput("--stack is empty; name the stack")
+	return nil
+}
+
+// at runs a command on the one backend that the flags choose.
+func (f *backendFlags) at(cmd *cobra.Command, run func(*backend) error) error {
+	p, err := placeOf(cmd)
+	if err := cmp.Or(f.validate(), err); err != nil {
+		return err
 	}
-	settings, err := loadAWS(cmd.Context())
+	return f.in(cmd.Context(), p, run)
+}
+
+func (f *backendFlags) in(ctx context.Context, p place, run func(*backend) error) error {
+	settings, err := p.loadAWS(ctx)
 	if err != nil {
 		return err
 	}
-	who, err := identify(cmd.Context(), settings)
+	who, err := identify(ctx, settings)
 	if err != nil {
 		return err
 	}
@@ -83,11 +112,11 @@ func (f *backendFlags) at(cmd *cobra.Command, run func(*backend) error) error {
 	if f.local {
 		open = openLocal
 	}
-	s, err := open(f, settings, who)
+	s, err := open(f, p, settings, who)
 	if err != nil {
 		return err
 	}
-	s.caller = who.arn
+	s.caller, s.account, s.region = who.arn, who.account, settings.Region
 	err = run(s)
 	if !f.local {
 		err = s.missingStack(err)
@@ -99,7 +128,7 @@ func (f *backendFlags) at(cmd *cobra.Command, run func(*backend) error) error {
 func (s *backend) ask(ctx context.Context, request api.Request) (api.Response, error) {
 	request.RequestedBy = s.caller
 	response, err := s.Trigger(ctx, request)
-	if ctx.Err() != nil && !request.DryRun && request.Action != api.Plan {
+	if ctx.Err() != nil && !request.DryRun && !request.Action.OnlyReads() {
 		return response, fmt.Errorf("interrupted before the answer came; see `%s`", s.command("status", one(request.Named())...))
 	}
 	if err == nil && response.Status == api.Refused {

@@ -33,7 +33,10 @@ func doctorCommand() *cobra.Command {
 			if cmd.Context().Err() != nil {
 				return errInterrupted
 			}
-			checks := append([]api.Check{stackCheck(s, where.stack, err)}, response.Checks...)
+			checks := append([]api.Check{stackCheck(s, s.stack, err)}, response.Checks...)
+			for i := range checks {
+				checks[i].Command = inSamePlace(cmd, checks[i].Command)
+			}
 			if *output == asJSON {
 				return joined(failedChecks(checks), writeJSON(cmd.OutOrStdout(), checks))
 			}
@@ -53,7 +56,7 @@ func stackCheck(s *backend, stack string, err error) api.Check {
 	check.Verdict, check.Found = api.CheckFailed, err.Error()
 	switch {
 	case cloud.Missing(err):
-		check.Found, check.Fix = "there is no "+s.name, "deploy it, or name yours with --stack and its Region with AWS_REGION"
+		check.Found, check.Fix = "there is no "+s.name, "deploy it, or name yours with --stack and its Region with --region"
 		check.Command = "aws cloudformation describe-stacks --query 'Stacks[].StackName'"
 	case cloud.Denied(err):
 		check.Fix = fmt.Sprintf("allow %s the action lambda:InvokeFunction on %s-trigger", s.caller, stack)

@@ -29,7 +29,7 @@ func enrollCommand() *cobra.Command {
 	policyName := cmd.Flags().String("policy-name", "", "the policy's `name` (the group's current one, or else default)")
 	flags, where := addChangeFlags(cmd), &backendFlags{}
 	where.addStackFlag(cmd)
-	cmd.Flags().Lookup("stack").DefValue = ""
+	where.needsNoStack()
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if cmd.Flags().Changed("policy-name") && *policyName == "" {
@@ -40,8 +40,8 @@ func enrollCommand() *cobra.Command {
 			if err != nil {
 				return plan, err
 			}
-			chosen, err := readPolicy(ctx, policiesIn(settings), plan.Policy)
-			switch askStack := cmd.Flags().Changed("stack"); {
+			chosen, err := readPolicy(cmd, policiesIn(settings), plan.Policy)
+			switch askStack := where.namesStack(); {
 			case cloud.Denied(err) && !askStack:
 				plan.Warnings = append(plan.Warnings, "the policy was not checked: "+view.Text(err.Error()))
 				return plan, nil

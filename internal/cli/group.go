@@ -60,7 +60,7 @@ func groupApplyCommand() *cobra.Command {
 					return plan, err
 				}
 				// A file may be applied before its policy is stored.
-				if _, err := readPolicy(ctx, policiesIn(settings), plan.Policy); err != nil {
+				if _, err := readPolicy(cmd, policiesIn(settings), plan.Policy); err != nil {
 					plan.Warnings = append(plan.Warnings, "the group is rotated only with a valid policy: "+view.Text(err.Error()))
 				}
 				return plan, nil
@@ -83,6 +83,7 @@ type changeFlags struct {
 }
 
 func addChangeFlags(cmd *cobra.Command) changeFlags {
+	addAWSFlags(cmd)
 	return changeFlags{
 		output: outputFlag(cmd),
 		yes:    yesFlag(cmd),
@@ -93,7 +94,7 @@ func addChangeFlags(cmd *cobra.Command) changeFlags {
 func (f changeFlags) change(
 	cmd *cobra.Command, makePlan func(context.Context, aws.Config) (groupspec.Plan, error),
 ) error {
-	settings, err := loadAWS(cmd.Context())
+	settings, err := loadAWS(cmd)
 	if err != nil {
 		return err
 	}
@@ -109,7 +110,7 @@ func (f changeFlags) change(
 
 	apply := len(plan.Changes) > 0 && !*f.dryRun
 	if apply {
-		if err := confirm(cmd, *f.yes, fmt.Sprintf("Apply this in %s?", settings.Region)); err != nil {
+		if err := confirmIn(cmd, *f.yes, "Apply this?", "Cluster "+plan.Cluster, settings); err != nil {
 			return err
 		}
 		if err := plan.Apply(cmd.Context(), autoscaling.NewFromConfig(settings)); err != nil {

@@ -6,32 +6,34 @@ import (
 	"slices"
 
 	"github.com/noderoll/noderoll/internal/interruption"
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/rollout"
 )
 
-// groupStatuses returns what the sweep knows of the group that args name, or of every group. It passes on the error of
+// swept returns what the sweep knows of the group that args name, or of every group. It passes on the error of
 // latestRotations, unless that only says that a group which the sweep knows has had no rotation.
-func (s *backend) groupStatuses(ctx context.Context, args []string, rotationsErr error) ([]rollout.GroupStatus, error) {
+func (s *backend) swept(ctx context.Context, args []string, rotationsErr error) (rollout.ClusterStatus, error) {
 	if rotationsErr != nil && !errors.Is(rotationsErr, errNoRotation) {
-		return nil, rotationsErr
+		return rollout.ClusterStatus{}, rotationsErr
 	}
-	// A watch that Ctrl-C has ended still prints its last look.
-	item, err := s.store.ClusterStatus(context.WithoutCancel(ctx))
+	item, err := s.store.ClusterStatus(ctx)
 	if err != nil {
-		return nil, err
+		return rollout.ClusterStatus{}, err
 	}
-	statuses := slices.DeleteFunc(item.Value.Groups, func(s rollout.GroupStatus) bool {
-		return len(args) > 0 && s.Group != args[0]
-	})
-	if len(statuses) == 0 {
-		return nil, rotationsErr
+	status := item.Value
+	if len(args) > 0 {
+		status.Groups = lists.Where(status.Groups, func(g rollout.GroupStatus) bool { return g.Group == args[0] })
+		status.Unenrolled = lists.Where(status.Unenrolled, func(group string) bool { return group == args[0] })
 	}
-	return statuses, nil
+	if len(status.Groups)+len(status.Unenrolled) == 0 {
+		return status, rotationsErr
+	}
+	return status, nil
 }
 
 // openDrains lists the drains of ending instances under way in the group that args name, or in every group.
 func (s *backend) openDrains(ctx context.Context, args []string) ([]interruption.Drain, error) {
-	items, err := s.store.Interruptions(context.WithoutCancel(ctx))
+	items, err := s.store.Interruptions(ctx)
 	var drains []interruption.Drain
 	for _, item := range items {
 		if e := item.Value; e.Result == "" && (len(args) == 0 || e.Group == args[0]) {
@@ -41,14 +43,14 @@ func (s *backend) openDrains(ctx context.Context, args []string) ([]interruption
 	return drains, err
 }
 
-// pastDrains lists the ended drains of the groups that groupStatuses gives, newest first.
+// pastDrains lists the ended drains of the groups that swept gives, newest first.
 func (s *backend) pastDrains(ctx context.Context, args []string, rotationsErr error) ([]interruption.Drain, error) {
-	statuses, err := s.groupStatuses(ctx, args, rotationsErr)
+	swept, err := s.swept(ctx, args, rotationsErr)
 	if err != nil {
 		return nil, err
 	}
 	drains := []interruption.Drain{}
-	for _, status := range statuses {
+	for _, status := range swept.Groups {
 		past, err := s.store.EndedInterruptions(ctx, status.Group)
 		if err != nil {
 			return nil, err

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"log/slog"
 	"os"
 	"strings"
@@ -16,7 +18,7 @@ import (
 	"github.com/noderoll/noderoll/internal/wiring"
 )
 
-func openLocal(f *backendFlags, settings aws.Config, who caller) (*backend, error) {
+func openLocal(f *backendFlags, p place, settings aws.Config, who caller) (*backend, error) {
 	state, err := local.OpenState(f.state, who.account, settings.Region)
 	if err != nil {
 		return nil, inputError{err}
@@ -29,9 +31,10 @@ func openLocal(f *backendFlags, settings aws.Config, who caller) (*backend, erro
 		driver: local.NewRunner(state, host, func() (*rest.Config, error) { return loadKubeconfig(f.context) }),
 		store:  state.Store,
 		name:   "the local state of account " + who.account + " in " + settings.Region,
-		flags:  " --local",
+		flags:  " --local" + p.awsFlags(),
 		pace:   250 * time.Millisecond,
 	}
+	s.cluster = func(context.Context) (string, error) { return contextName(f.context) }
 	if f.state != "" {
 		s.flags += " --state " + shell.Word(f.state)
 	}
@@ -41,13 +44,26 @@ func openLocal(f *backendFlags, settings aws.Config, who caller) (*backend, erro
 	return s, nil
 }
 
+func kubeconfig(context string) clientcmd.ClientConfig {
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(),
+		&clientcmd.ConfigOverrides{CurrentContext: context})
+}
+
+// contextName is the kubeconfig's name for the cluster. A pod's own service account has none, so the address serves.
+func contextName(context string) (string, error) {
+	settings, err := loadKubeconfig(context)
+	if err != nil {
+		return "", err
+	}
+	raw, err := kubeconfig(context).RawConfig()
+	return cmp.Or(context, raw.CurrentContext, settings.Host), err
+}
+
 func loadKubeconfig(context string) (*rest.Config, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	settings, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules,
-		&clientcmd.ConfigOverrides{CurrentContext: context}).ClientConfig()
+	settings, err := kubeconfig(context).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, badInput("no cluster is set in %s; point KUBECONFIG at a kubeconfig, or name a context with --context",
-			strings.Join(rules.GetLoadingPrecedence(), " or "))
+			strings.Join(kubeconfig(context).ConfigAccess().GetLoadingPrecedence(), " or "))
 	}
 	if err != nil {
 		return nil, badInput("read the kubeconfig: %w", err)

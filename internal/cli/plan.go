@@ -68,7 +68,7 @@ type readingFlags struct {
 
 func addReadingFlags(cmd *cobra.Command) readingFlags {
 	where := addBackendFlags(cmd)
-	cmd.Flags().Lookup("stack").DefValue = ""
+	where.needsNoStack()
 	const usage = "choose the groups that have this `key[=value]`; may be repeated"
 	return readingFlags{where, cmd.Flags().StringArray("tag", nil, usage)}
 }
@@ -87,7 +87,7 @@ func (f readingFlags) at(
 	if request.Tags, err = parseTags(*f.tags); err != nil {
 		return err
 	}
-	f.where.local = !cmd.Flags().Changed("stack")
+	f.where.local = !f.where.namesStack()
 	return f.where.at(cmd, func(s *backend) error { return run(s, request) })
 }
 

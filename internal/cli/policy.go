@@ -44,23 +44,23 @@ func policiesIn(settings aws.Config) cloud.Policies {
 }
 
 // readPolicy reads the policy that a group's tag names, as the stack would.
-func readPolicy(ctx context.Context, policies cloud.Policies, name string) (policy.Policy, error) {
-	text, err := policyText(ctx, policies, name)
+func readPolicy(cmd *cobra.Command, policies cloud.Policies, name string) (policy.Policy, error) {
+	text, err := policyText(cmd, policies, name)
 	if err != nil {
 		return policy.Policy{}, err
 	}
 	return policy.Parse(fleet.PolicyPath+name, []byte(text))
 }
 
-func policyText(ctx context.Context, policies cloud.Policies, name string) (string, error) {
+func policyText(cmd *cobra.Command, policies cloud.Policies, name string) (string, error) {
 	if name == defaultPolicy {
 		text, err := yaml.Marshal(policy.Default())
 		return string(text), err
 	}
-	text, err := policies.Text(ctx, name)
+	text, err := policies.Text(cmd.Context(), name)
 	if errors.Is(err, cloud.ErrNoParameter) {
-		err = badInput("there is no policy %q in %s; store it with: noderoll policy put %s -f FILE",
-			name, policies.Client.Options().Region, shell.Word(name))
+		err = badInput("there is no policy %q in %s; store it with: noderoll policy put %s -f FILE%s",
+			name, policies.Client.Options().Region, shell.Word(name), awsFlagsOf(cmd))
 	}
 	return text, err
 }
@@ -72,15 +72,16 @@ func policyGetCommand() *cobra.Command {
 		Args:  arguments("NAME"),
 	}
 	output := outputFlag(cmd)
+	addAWSFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := groupspec.ValidatePolicyName("NAME", args[0]); err != nil {
 			return err
 		}
-		settings, err := loadAWS(cmd.Context())
+		settings, err := loadAWS(cmd)
 		if err != nil {
 			return err
 		}
-		text, err := policyText(cmd.Context(), policiesIn(settings), args[0])
+		text, err := policyText(cmd, policiesIn(settings), args[0])
 		if err != nil {
 			return err
 		}
@@ -115,8 +116,9 @@ type listedPolicy struct {
 func policyListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the stored policies, and say which are invalid", Args: arguments()}
 	output := outputFlag(cmd)
+	addAWSFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		settings, err := loadAWS(cmd.Context())
+		settings, err := loadAWS(cmd)
 		if err != nil {
 			return err
 		}

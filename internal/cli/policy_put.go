@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/noderoll/noderoll/internal/cloud"
 	"github.com/noderoll/noderoll/internal/groupspec"
 	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/view"
@@ -35,6 +35,7 @@ func policyPutCommand() *cobra.Command {
 		Args:    arguments("NAME"),
 	}
 	put := &policyPut{yes: yesFlag(cmd)}
+	addAWSFlags(cmd)
 	cmd.Flags().StringVarP(&put.file, "file", "f", "", "the policy `file`, or - for standard input")
 	cmd.Flags().BoolVar(&put.advanced, "advanced", false,
 		"use Parameter Store's advanced tier, which holds 8 KiB and is charged for")
@@ -56,11 +57,11 @@ func (p *policyPut) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
-	settings, err := loadAWS(cmd.Context())
+	settings, err := loadAWS(cmd)
 	if err != nil {
 		return err
 	}
-	return p.store(cmd, policiesIn(settings), name, text)
+	return p.store(cmd, settings, name, text)
 }
 
 // validPolicyText is the file as UTF-8 with plain line ends, if it holds a valid policy.
@@ -72,8 +73,8 @@ func validPolicyText(name string, data []byte) (string, error) {
 	return strings.ReplaceAll(string(text), "\r\n", "\n"), err
 }
 
-func (p *policyPut) store(cmd *cobra.Command, policies cloud.Policies, name, text string) error {
-	ctx, out := cmd.Context(), cmd.OutOrStdout()
+func (p *policyPut) store(cmd *cobra.Command, settings aws.Config, name, text string) error {
+	ctx, out, policies := cmd.Context(), cmd.OutOrStdout(), policiesIn(settings)
 	stored, former, err := policies.Find(ctx, name)
 	if err != nil {
 		return err
@@ -97,13 +98,13 @@ func (p *policyPut) store(cmd *cobra.Command, policies cloud.Policies, name, tex
 	if p.dryRun {
 		return nil
 	}
-	region := policies.Client.Options().Region
-	if err := confirm(cmd, *p.yes || stored.Version == 0, fmt.Sprintf("Store this in %s?", region)); err != nil {
+	const clusters = "Every cluster whose groups name this policy"
+	if err := confirmIn(cmd, *p.yes || stored.Version == 0, "Store this?", clusters, settings); err != nil {
 		return err
 	}
 	version, err := policies.Put(ctx, stored, text)
 	if err == nil {
-		fmt.Fprintf(out, "Stored as version %d in %s.\n", version, region)
+		fmt.Fprintf(out, "Stored as version %d in %s.\n", version, settings.Region)
 	}
 	return err
 }

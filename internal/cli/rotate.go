@@ -141,7 +141,7 @@ func (s *backend) start(cmd *cobra.Command, screen *view.Screen, request api.Req
 	if len(request.Groups) == 0 {
 		return answers, nil
 	}
-	if err := confirm(cmd, yes, "Go ahead?"); err != nil {
+	if err := s.confirm(cmd, yes, "Go ahead?"); err != nil {
 		return nil, err
 	}
 	response, err := s.ask(cmd.Context(), request)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -13,7 +14,6 @@ import (
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/cloud"
 	"github.com/noderoll/noderoll/internal/rotation"
-	"github.com/noderoll/noderoll/internal/shell"
 	"github.com/noderoll/noderoll/internal/store"
 )
 
@@ -25,16 +25,20 @@ type stack struct {
 	notices io.Writer
 }
 
-func openStack(f *backendFlags, settings aws.Config, _ caller) (*backend, error) {
-	state := store.New(store.NewDynamo(dynamodb.NewFromConfig(settings), f.stack+"-state"))
+func openStack(f *backendFlags, p place, settings aws.Config, _ caller) (*backend, error) {
+	state := store.New(store.NewDynamo(dynamodb.NewFromConfig(settings), p.stack+"-state"))
 	s := &backend{
-		driver: &stack{f.stack, lambda.NewFromConfig(settings), state, f.cmd.ErrOrStderr()},
+		driver: &stack{p.stack, lambda.NewFromConfig(settings), state, f.cmd.ErrOrStderr()},
 		store:  state,
-		name:   fmt.Sprintf("stack %s in %s", f.stack, settings.Region),
+		name:   fmt.Sprintf("stack %s in %s", p.stack, settings.Region),
+		stack:  p.stack,
+		flags:  p.flags(),
 		pace:   time.Second,
 	}
-	if f.stack != defaultStack {
-		s.flags = " --stack " + shell.Word(f.stack)
+	s.cluster = func(ctx context.Context) (string, error) {
+		// A stack of the first version refuses the request.
+		response, err := s.Trigger(ctx, api.Request{Action: api.Identify})
+		return cmp.Or(response.Cluster, "unknown") + " (stack " + p.stack + ")", err
 	}
 	return s, nil
 }
@@ -42,7 +46,7 @@ func openStack(f *backendFlags, settings aws.Config, _ caller) (*backend, error)
 // missingStack puts it plainly when the function or the table does not exist.
 func (s *backend) missingStack(err error) error {
 	if cloud.Missing(err) {
-		return badInput("there is no %s; name yours with --stack, or use --local to do without one", s.name)
+		return badInput("there is no %s; name yours with --stack and --region, or use --local to do without one", s.name)
 	}
 	return err
 }

@@ -25,6 +25,8 @@ type Plan struct {
 
 	// Policy is the name of the one that the group is to be enrolled with, if it is.
 	Policy string `json:"-"`
+	// Cluster is the one that the group belongs to.
+	Cluster string `json:"-"`
 
 	calls calls
 	// duringRotation lets the plan change a group that is claimed.
@@ -53,6 +55,7 @@ func PlanGroup(ctx context.Context, client *autoscaling.Client, g Group) (Plan, 
 			return fmt.Errorf("group %q belongs to cluster %q, not %q; check name and cluster in the file",
 				g.Name, clusters[0], g.Cluster)
 		}
+		p.Cluster = g.Cluster
 		p.compareSettings(g, have)
 		p.compareTags(g, have)
 		p.compareHook(g.Enroll, have)
@@ -87,6 +90,7 @@ func PlanEnrollment(ctx context.Context, client *autoscaling.Client, group, poli
 		case refusal.Exists() && !have.hasTag(fleet.ClaimTag):
 			return refuse("the stack would refuse to rotate group %q: %s", p.Group, refusal.Message)
 		}
+		p.Cluster = strings.Join(group.Clusters(), " and ")
 		p.Policy = cmp.Or(policyName, have.tag(fleet.PolicyTag), defaultPolicy)
 		p.compareTag(fleet.PolicyTag, p.Policy, have)
 		p.compareHook(true, have)

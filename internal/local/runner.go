@@ -50,7 +50,7 @@ func NewRunner(state *State, host wiring.Host, cluster func() (*rest.Config, err
 // it up.
 func (r *Runner) Trigger(ctx context.Context, request api.Request) (api.Response, error) {
 	groups := request.Named()
-	if request.Action == api.Plan || request.Action == api.Snapshot {
+	if request.Action.OnlyReads() {
 		groups = nil
 	}
 	elsewhere, err := firstWhere(groups, r.elsewhere)

@@ -22,7 +22,9 @@ type Cluster struct {
 	// Rotations are the groups' latest. Statuses are what the sweep knows, if there is one.
 	Rotations []*rotation.Rotation
 	Statuses  []rollout.GroupStatus
-	Now       time.Time
+	// Unenrolled are the groups that the sweep has found and leaves alone.
+	Unenrolled []string
+	Now        time.Time
 }
 
 // urgency orders the groups' lines.
@@ -37,8 +39,9 @@ const (
 
 // groupLine is one row of the table.
 type groupLine struct {
-	group, state, progress, note string
-	urgency                      urgency
+	// stack is empty unless several share the table.
+	stack, group, state, progress, note string
+	urgency                             urgency
 }
 
 // draw gives the total, then what is blocked, then a line for each group, the most urgent first.
@@ -207,26 +210,33 @@ func doing(r *rotation.Rotation, now time.Time) string {
 
 // groupTable counts by state the groups that do not fit. A note is wrapped if there is no limit on the height.
 func groupTable(groups []groupLine, width, height int) []string {
-	const heading, longestName = 2, 24
+	const heading, longestName, leastNote = 2, 24, 30
 	shown := groups
 	if heading+len(groups) > height {
 		shown = groups[:max(0, height-heading-1)]
 	}
-	name, state, progress := len("GROUP"), len("STATE"), len("REPLACED")
+	stack, name, state, progress := 0, len("GROUP"), len("STATE"), len("REPLACED")
 	for _, g := range shown {
+		if g.stack != "" {
+			stack = max(stack, len("STACK  "), ansi.StringWidth(Text(g.stack))+2)
+		}
 		name = max(name, min(ansi.StringWidth(Text(g.group)), max(longestName, width/3)))
 		state, progress = max(state, len(g.state)), max(progress, len(g.progress))
 	}
-	row := func(a, b, c string) string {
-		return pad(a, name) + "  " + pad(b, state) + "  " + pad(c, progress) + "  "
+	row := func(a, b, c, d string) string {
+		return pad(a, stack) + pad(b, name) + "  " + pad(c, state) + "  " + pad(d, progress) + "  "
 	}
-	lines := []string{"", faint.Render(strings.TrimSpace(row("GROUP", "STATE", "REPLACED")))}
+	lines := []string{"", faint.Render(strings.TrimSpace(row("STACK", "GROUP", "STATE", "REPLACED")))}
 	for _, g := range shown {
-		label := row(Text(g.group), stateStyle(g.state).Render(Text(g.state)), g.progress)
-		if height > unlimited/2 && g.note != "" {
-			lines = append(lines, wrap(width, label, Text(g.note))...)
-		} else {
-			lines = append(lines, strings.TrimRight(label+Text(g.note), " "))
+		label := row(Text(g.stack), Text(g.group), stateStyle(g.state).Render(Text(g.state)), g.progress)
+		note, room := Text(g.note), width-ansi.StringWidth(label)
+		switch {
+		case height <= unlimited/2 || ansi.StringWidth(note) <= room:
+			lines = append(lines, strings.TrimRight(label+note, " "))
+		case room >= leastNote:
+			lines = append(lines, wrap(width, label, note)...)
+		default:
+			lines = append(append(lines, strings.TrimRight(label, " ")), wrap(width, "    ", note)...)
 		}
 	}
 	var counts []string

@@ -94,7 +94,7 @@ func stateStyle(state string) lipgloss.Style {
 		return busy
 	case string(rotation.Succeeded), string(rollout.UpToDate):
 		return good
-	case string(rotation.Failed), "Blocked", string(rollout.Refused):
+	case string(rotation.Failed), "Blocked", string(rollout.Refused), Unreachable:
 		return bad
 	}
 	return warn
