@@ -544,7 +544,9 @@ Resources:
           # Describe calls take no resource.
           - Effect: Allow
             Action:
+              - autoscaling:DescribeWarmPool
               - ec2:DescribeInstances
+              - ec2:DescribeLaunchTemplates
               - ec2:DescribeLaunchTemplateVersions
             Resource: "*"
           # EC2 resolves a template's resolve:ssm: image with the caller's permissions.
@@ -674,10 +676,12 @@ Resources:
               "Effect": "Allow",
               "Action": [
                 "autoscaling:EnterStandby",
+                "autoscaling:ExecutePolicy",
                 "autoscaling:ExitStandby",
                 "autoscaling:LaunchInstances",
+                "autoscaling:PutScalingPolicy",
+                "autoscaling:PutWarmPool",
                 "autoscaling:ResumeProcesses",
-                "autoscaling:SetDesiredCapacity",
                 "autoscaling:SuspendProcesses",
                 "autoscaling:UpdateAutoScalingGroup"
               ],
@@ -752,6 +756,8 @@ Resources:
             {
               "Effect": "Allow",
               "Action": [
+                "autoscaling:DeletePolicy",
+                "autoscaling:PutWarmPool",
                 "autoscaling:ResumeProcesses",
                 "autoscaling:UpdateAutoScalingGroup"
               ],

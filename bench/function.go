@@ -95,6 +95,10 @@ func (f *function) host() wiring.Host {
 			Retryer:    func() aws.Retryer { return retry.NewStandard(func(o *retry.StandardOptions) { o.Backoff = wait }) },
 		},
 		Now: f.link.now, Each: f.each, Log: slog.New(slog.DiscardHandler),
+		WaitUntil: func(_ context.Context, t time.Time) {
+			// If the link has broken, the next call says so.
+			_, _ = f.link.call(message{Ask: waitUntil, Until: t})
+		},
 		TuneCluster: func(config *rest.Config) {
 			config.Transport, config.TLSClientConfig = transport{f.link, callCluster}, rest.TLSClientConfig{}
 		},

@@ -27,11 +27,13 @@ const (
 	callCluster
 	each
 	backOff
+	waitUntil
 )
 
 type message struct {
 	Ask ask
-	Now time.Time
+	// Now is the sender's time, and Until the end of a wait.
+	Now, Until time.Time
 	// Number is a count, an index or a status.
 	Number int
 	// Text is a URL, or the name or value of a variable.

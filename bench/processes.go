@@ -82,6 +82,9 @@ func (p *process) serve(ctx context.Context, question message) message {
 	switch question.Ask {
 	case getenv:
 		return message{Text: p.host.Getenv(question.Text)}
+	case waitUntil:
+		p.host.WaitUntil(ctx, question.Until)
+		return message{}
 	case callAWS:
 		return forward(ctx, question, p.host.AWS.HTTPClient.Do)
 	case callCluster:

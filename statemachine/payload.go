@@ -1,6 +1,10 @@
 package statemachine
 
-import "time"
+import (
+	"time"
+
+	"github.com/noderoll/noderoll/internal/quota"
+)
 
 // Pass is the rotation state machine's whole payload: every step takes one and returns the next.
 type Pass struct {
@@ -12,6 +16,8 @@ type Pass struct {
 	// Due has a step if any group has. WaitSeconds is the shortest of the groups' waits.
 	Due         Due `json:"due"`
 	WaitSeconds int `json:"waitSeconds"`
+	// Quotas is how much of each request quota the steps have lately spent.
+	Quotas quota.Spent `json:"quotas,omitempty"`
 	// HandOver asks for a fresh execution, because the end of this one is the event that starts the next groups.
 	HandOver bool `json:"handOver"`
 	// End is empty while the execution should go on. Then it is a rotation's outcome, Superseded or Stuck.

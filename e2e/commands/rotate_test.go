@@ -28,7 +28,7 @@ func TestRotateTakesTheNamedGroupsAndNoOther(t *testing.T) {
 }
 
 func TestRotateAllGoesOnPastARefusedGroupAndFails(t *testing.T) {
-	const scenario = `groups: [{name: a, nodes: 1}, {name: b, nodes: 1}, {name: warm, nodes: 1, warmPool: true},
+	const scenario = `groups: [{name: a, nodes: 1}, {name: b, nodes: 1}, {name: stuck, nodes: 1, suspended: [Launch]},
   {name: current, nodes: 1, change: nothing}]` + quickApp
 	bothWays(t, scenario, func(t *testing.T, w *served.World, where string) {
 		type result struct {
@@ -36,8 +36,8 @@ func TestRotateAllGoesOnPastARefusedGroupAndFails(t *testing.T) {
 			Status   api.Status
 			Rotation *api.Rotation
 		}
-		results := served.Decoded[[]result](w.Run(1, "rotate --all --yes -o json"+where).Says("cannot rotate warm"))
-		want := map[string]api.Status{"a": api.Started, "b": api.Started, "warm": api.Refused, "current": api.Current}
+		results := served.Decoded[[]result](w.Run(1, "rotate --all --yes -o json"+where).Says("cannot rotate stuck"))
+		want := map[string]api.Status{"a": api.Started, "b": api.Started, "stuck": api.Refused, "current": api.Current}
 		equal(t, "groups", len(results), len(want))
 		for _, r := range results {
 			equal(t, "status of "+r.Group, r.Status, want[r.Group])

@@ -21,13 +21,13 @@ import (
 	"github.com/noderoll/noderoll/internal/sim/clock"
 )
 
-// pointOf numbers the point that asks about each switch of the simulated account.
-var pointOf = map[string]int{
-	"StandbyCountsTowardMax": 1, "ExitStandbyPassesMax": 2, "ScalesInAfterExitStandby": 3, "StandbySkipsTerminationHooks": 4,
-	"SecondTerminateFails": 5, "SuspensionRefusesTerminate": 6, "CauseOmitsCapacities": 7, "LaunchLeavesDesired": 12,
+// pointOf numbers the points that ask about each switch of the simulated account.
+var pointOf = map[string][]int{
+	"StandbyCountsTowardMax": {1}, "ExitStandbyPassesMax": {2}, "ScalesInAfterExitStandby": {3}, "StandbySkipsTerminationHooks": {4},
+	"SecondTerminateFails": {5}, "SuspensionRefusesTerminate": {6}, "CauseOmitsCapacities": {7, 15}, "LaunchLeavesDesired": {12},
 }
 
-const pointCount = 13
+const pointCount = 17
 
 // trial is a run against a simulated account on loopback.
 type trial struct {
@@ -128,16 +128,17 @@ func eachAssumption(t *testing.T, test func(t *testing.T, assume account.Assumpt
 	var allPoints []int
 	t.Run("none", func(t *testing.T) { test(t, account.Assumptions{}, nil) })
 	for field := range reflect.TypeOf(all).Fields() {
-		if pointOf[field.Name] == 0 {
+		if pointOf[field.Name] == nil {
 			t.Fatalf("no point asks about %s", field.Name)
 		}
 		var one account.Assumptions
 		for _, assume := range []*account.Assumptions{&one, &all} {
 			reflect.ValueOf(assume).Elem().FieldByIndex(field.Index).SetBool(true)
 		}
-		allPoints = append(allPoints, pointOf[field.Name])
-		t.Run(field.Name, func(t *testing.T) { test(t, one, []int{pointOf[field.Name]}) })
+		allPoints = append(allPoints, pointOf[field.Name]...)
+		t.Run(field.Name, func(t *testing.T) { test(t, one, pointOf[field.Name]) })
 	}
+	slices.Sort(allPoints)
 	t.Run("all", func(t *testing.T) { test(t, all, allPoints) })
 }
 

@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"github.com/aws/smithy-go"
 
 	"github.com/noderoll/noderoll/internal/capacity"
@@ -139,11 +141,37 @@ func (g *group) suspend(process string) step {
 
 func (g *group) setDesired(desired int) step {
 	return func(ctx context.Context) error {
-		if _, err := g.product.Resize(ctx, g.name, capacity.Resize{To: desired}); err != nil {
+		if _, err := g.product.Resize(ctx, g.name, capacity.Resize{From: g.seen.Desired, To: desired}); err != nil {
 			return err
 		}
 		return g.await(ctx, "the new desired capacity", func() bool { return g.seen.Desired == desired })
 	}
+}
+
+// weigh makes each instance count for two units, and the group desire two.
+func (g *group) weigh(ctx context.Context) error {
+	first := g.seen.Instances[0]
+	_, err := g.scaling.UpdateAutoScalingGroup(ctx, &autoscaling.UpdateAutoScalingGroupInput{
+		AutoScalingGroupName: &g.name, DesiredCapacity: new(int32(0)),
+		MixedInstancesPolicy: &types.MixedInstancesPolicy{LaunchTemplate: &types.LaunchTemplate{
+			LaunchTemplateSpecification: &types.LaunchTemplateSpecification{LaunchTemplateId: &first.Source.TemplateID},
+			Overrides:                   []types.LaunchTemplateOverrides{{InstanceType: &first.Type, WeightedCapacity: new("2")}},
+		}},
+	})
+	if err != nil {
+		return fmt.Errorf("give %s weights: %w", g.name, err)
+	}
+	return inOrder(ctx, g.awaitTermination, g.setDesired(2), g.awaitReplacement)
+}
+
+// awaitWarm waits until the warm pool has instances, or until it has none.
+func (g *group) awaitWarm(ctx context.Context, wanted bool) (bool, error) {
+	var failure error
+	came, err := g.happens(ctx, quiet, func() bool {
+		failure = g.product.AddFacts(ctx, &g.seen)
+		return failure != nil || len(g.seen.Warm) > 0 == wanted
+	})
+	return came, cmp.Or(err, failure)
 }
 
 func (g *group) addHook(ctx context.Context) error {

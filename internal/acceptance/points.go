@@ -184,4 +184,71 @@ var points = []point{
 		yes: outcome{true, "doctor and plan pass a hook that is missing, but a rotation fails the hook and keeps the node"},
 		no:  asExpected,
 	},
+	{
+		question: "Does executing a scaling policy leave desired capacity as it was while Launch and Terminate are suspended?",
+		max:      2,
+		try: func(ctx context.Context, g *group) (bool, error) {
+			if err := inOrder(ctx, g.suspend(fleet.Launch), g.suspend(fleet.Terminate), g.setDesired(2)); err != nil {
+				return false, err
+			}
+			if _, err := g.product.Resize(ctx, g.name, capacity.Resize{From: 2, To: 1}); err != nil {
+				return g.refused(err)
+			}
+			lowered, err := g.happens(ctx, quiet, func() bool { return g.seen.Desired == 1 })
+			return !lowered, err
+		},
+		yes: outcome{false, "it could not cancel a launch that never came, and would leave desired capacity raised"},
+		no:  asExpected,
+	},
+	{
+		question: "Do the activities leave out what a scaling policy did to desired capacity, " +
+			"or word it in a way that noderoll cannot read?",
+		max: 2,
+		try: func(ctx context.Context, g *group) (bool, error) {
+			launched := func() bool { return len(g.seen.Instances) > 1 }
+			if err := g.setDesired(2)(ctx); err != nil {
+				return false, err
+			}
+			if err := g.await(ctx, "a launch", launched); err != nil {
+				return false, err
+			}
+			reported, err := g.product.Reported(ctx, g.name, capacity.Resize{From: 100, To: 101})
+			return reported.From != 1, err
+		},
+		yes: outcome{true, "if you resize a group in the same seconds as it does, its own change is counted as yours"},
+		no:  asExpected,
+	},
+	{
+		question: "Does Standby with a decrement lower desired capacity by anything but the instance's weight?", max: 2,
+		try: func(ctx context.Context, g *group) (bool, error) {
+			if err := g.weigh(ctx); err != nil {
+				return false, err
+			}
+			if _, err := g.product.Resize(ctx, g.name, capacity.Resize{Instances: g.in(fleet.InService), From: 2}); err != nil {
+				return false, err
+			}
+			lowered, err := g.happens(ctx, quiet, func() bool { return g.seen.Desired == 0 })
+			return !lowered, err
+		},
+		yes: outcome{false, "a group with weights could end at another size; keep such groups out of noderoll"},
+		no:  asExpected,
+	},
+	{
+		question: "Does a warm pool keep an instance when its size is set to zero?", max: 2,
+		try: func(ctx context.Context, g *group) (bool, error) {
+			pool := fleet.WarmPool{Min: 1, MaxPrepared: -1, State: "Stopped"}
+			if err := g.product.PutWarmPool(ctx, g.name, &pool); err != nil {
+				return false, err
+			}
+			if filled, err := g.awaitWarm(ctx, true); !filled {
+				return false, cmp.Or(err, errors.New("the warm pool did not fill"))
+			}
+			if err := g.product.PutWarmPool(ctx, g.name, new(pool.Emptied())); err != nil {
+				return false, err
+			}
+			emptied, err := g.awaitWarm(ctx, false)
+			return !emptied, err
+		},
+		yes: outcome{false, "a group with a warm pool would never be rotated"}, no: asExpected,
+	},
 }

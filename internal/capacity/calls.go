@@ -19,11 +19,13 @@ type Calls struct {
 	// Standby holds the instances to put in Standby without a decrement.
 	Standby []string
 	Resize  *Resize
+	// WarmPool is the settings to give the warm pool, or nil.
+	WarmPool *fleet.WarmPool
 }
 
 // Any reports whether there is a call to make.
 func (c Calls) Any() bool {
-	return len(c.Resume)+len(c.Suspend)+len(c.Standby) > 0 || c.Max > 0 || c.Resize != nil
+	return len(c.Resume)+len(c.Suspend)+len(c.Standby) > 0 || c.Max > 0 || c.Resize != nil || c.WarmPool != nil
 }
 
 // Conditions are what the calls depend on besides the group.
@@ -36,12 +38,16 @@ type Conditions struct {
 	MoreToReplace bool
 	// LaunchStalled is set if a launch is long overdue, with no error to explain it.
 	LaunchStalled bool
+	// Terminating is set if an instance has been terminated that the group will replace, and no read shows that yet.
+	Terminating bool
+	// EmptyWarmPool is set while a warm instance could be taken for a replacement, or is outdated.
+	EmptyWarmPool bool
 }
 
 // Calls decides what to ask of the group. The returned log records the calls, and must be stored first.
 func (g Group) Calls(c Conditions) (Calls, UndoLog) {
 	var calls Calls
-	if g.Log.Desired.Resize == nil {
+	if !g.Log.Desired.Unsettled() {
 		calls.Resize = g.nextResize(c)
 		calls.Standby = g.instancesWhere(func(n Node) bool {
 			return n.Need == NeedsReplacement && n.Strategy.Traits().EntersStandby && g.state(n.Instance) == fleet.InService
@@ -49,11 +55,16 @@ func (g Group) Calls(c Conditions) (Calls, UndoLog) {
 		g.Log.Desired.Resize = calls.Resize
 	}
 	log := g.Log
+	log.ScalingPolicy = log.ScalingPolicy || calls.Resize != nil && len(calls.Resize.Instances) == 0
+	if c.EmptyWarmPool {
+		calls.WarmPool, log = g.emptyWarmPool(log)
+	}
+	relies := calls.Resize.mayScaleIn() || g.UnequalWeights() && (calls.Resize != nil || len(calls.Standby) > 0)
 	for _, p := range g.processes(c) {
 		suspended, logged := g.IsSuspended(p.name), slices.Contains(log.Suspended, p.name)
 		switch {
 		// A late read still shows a suspension that has been lifted, so a call that relies on one asks for it again.
-		case p.wanted && (!suspended || logged && calls.Resize.mayScaleIn()):
+		case p.wanted && (!suspended || logged && relies):
 			calls.Suspend = append(calls.Suspend, p.name)
 			log.Suspended, log.SuspendedAt = lists.With(log.Suspended, p.name), g.Now
 		case !p.wanted && logged && suspended:
@@ -113,6 +124,9 @@ func (g Group) nextResize(c Conditions) *Resize {
 	if ids := batch(releasing, desired.Expected-desired.Owner); len(ids) > 0 {
 		return resize(-g.units(ids...), ids)
 	}
+	if rise := g.oddRise(releasing, c); rise > 0 {
+		return resize(-rise, nil)
+	}
 	// A launch that never came leaves no instance to decrement with. With Launch suspended, desired capacity can be
 	// lowered without a scale-in choosing an instance of its own.
 	if unlaunched := g.unlaunchedSurplus(c); unlaunched > 0 && g.IsSuspended(fleet.Launch) {
@@ -126,7 +140,7 @@ func (g Group) nextResize(c Conditions) *Resize {
 func (g Group) nextZone(lacking int) (zone string, units int) {
 	nodes := lists.Where(g.Nodes, Node.owesDecrement)
 	nodes = nodes[max(0, len(nodes)-lacking):]
-	if len(nodes) < lacking || !slices.ContainsFunc(nodes, func(n Node) bool { return n.Zone != "" }) {
+	if len(g.Weights) > 0 || len(nodes) < lacking || !slices.ContainsFunc(nodes, func(n Node) bool { return n.Zone != "" }) {
 		return "", lacking
 	}
 	for units < len(nodes) && nodes[units].Zone == nodes[0].Zone {
@@ -163,7 +177,7 @@ func (g Group) processes(c Conditions) []process {
 	return []process{
 		{fleet.AZRebalance, true},
 		{fleet.Launch, g.Log.Desired.Resize.setsLower() || g.unlaunchedSurplus(c) > 0},
-		{fleet.Terminate, g.exposed() || g.excess() > 0},
+		{fleet.Terminate, g.exposed() || g.excess() > 0 || g.mayOvershoot(c)},
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/snapshot"
 )
 
 // Need is what a node in flight needs of its group next.
@@ -44,6 +45,8 @@ type Group struct {
 	Members drift.Members
 	Log     UndoLog
 	Nodes   []Node
+	// LastResize is what the activities say of the resize that is in doubt, if they have been read and do.
+	LastResize *snapshot.Change
 	// Claimed is set if the group shows this rotation's tag, and Rival if it shows another's.
 	Claimed, Rival bool
 	Now            time.Time
@@ -105,14 +108,18 @@ func (g Group) excess() int {
 	if !slices.Contains(g.Log.Suspended, fleet.Terminate) {
 		return 0
 	}
-	return max(0, g.OverDesired())
+	return max(0, g.OverDesired()-g.overshoot())
 }
 
 // Surplus is how far noderoll has the group above its owner's size, less what the nodes in flight will take off
 // again. It is negative while the group has yet to grow for those nodes.
 func (g Group) Surplus() int {
 	desired := g.Log.Desired
-	return desired.Expected - desired.Owner + g.excess() - g.units(g.instancesWhere(Node.owesDecrement)...)
+	above := desired.Expected - desired.Owner + g.excess()
+	if desired.Expected > desired.Owner {
+		above += g.overshoot()
+	}
+	return above - g.units(g.instancesWhere(Node.owesDecrement)...)
 }
 
 // Removable is the surplus that can be scaled in now. While moreToReplace, an outdated node will use it instead.
@@ -121,7 +128,7 @@ func (g Group) Removable(moreToReplace bool) int {
 	busy := slices.ContainsFunc(g.Nodes, func(n Node) bool {
 		return n.Strategy.Traits().Replacement != Never || n.Need == NeedsPuttingBack
 	})
-	if g.Log.Desired.Stuck || g.Log.Desired.Resize != nil || busy || moreToReplace {
+	if g.Log.Desired.Stuck || g.Log.Desired.Unsettled() || busy || moreToReplace {
 		return 0
 	}
 	return max(0, g.Surplus())
@@ -131,5 +138,5 @@ func (g Group) Removable(moreToReplace bool) int {
 // suspended but AZRebalance.
 func (g Group) Settled() bool {
 	guarded := slices.ContainsFunc(g.Log.Suspended, func(process string) bool { return process != fleet.AZRebalance })
-	return g.Log.Desired.Resize == nil && (g.Surplus() == 0 || g.Log.Desired.Stuck) && !guarded
+	return !g.Log.Desired.Unsettled() && (g.Surplus() == 0 || g.Log.Desired.Stuck) && !guarded
 }

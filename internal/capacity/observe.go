@@ -10,6 +10,9 @@ import (
 // the instances that the resize has put back in service.
 func (g Group) Observe() (desired Desired, putBack []string) {
 	desired = g.Log.Desired
+	if resize := desired.Resize; resize != nil && (desired.Last == nil || !desired.Last.At.Equal(resize.At)) {
+		desired.Last = &Unreported{Resize: *resize, Owner: desired.Owner}
+	}
 	switch resize := desired.Resize; {
 	case resize == nil:
 	case g.shows(resize):
@@ -26,16 +29,58 @@ func (g Group) Observe() (desired Desired, putBack []string) {
 	case g.Now.Sub(resize.At) >= fleet.ReadLag:
 		desired.Resize = nil
 	case len(resize.Instances) == 0 && g.Desired != resize.From:
-		// Desired capacity is neither the value that was read nor the one that was written, so somebody else has set
-		// it. The resize stays on record: if it overwrote that value, a later read will show it.
+		// Desired capacity is neither the value that was read nor the one that was intended, so somebody else has set it.
 		desired.Owner = g.Desired
 	}
 	if desired.Resize == nil && g.Desired != desired.Expected {
 		desired.Owner, desired.Expected = g.Desired, g.Desired
 	}
+	desired = g.explain(desired)
 	desired.Owner = max(desired.Owner, g.Min)
 	return desired, putBack
 }
+
+// longestDoubt is how long the activities get to tell of a resize. A change appears in them only with the next launch
+// or scale-in, which noderoll may itself be holding back.
+const longestDoubt = 3 * fleet.ReadLag
+
+// explain corrects the owner's value if the activities show that the last resize came on top of it.
+func (g Group) explain(desired Desired) Desired {
+	if desired.Last == nil {
+		return desired
+	}
+	last, age := *desired.Last, g.Now.Sub(desired.Last.At)
+	last.InDoubt = last.InDoubt || g.Desired != last.From && g.Desired != last.To
+	desired.Last = &last
+	switch told := g.LastResize; {
+	case last.Reported, age >= longestDoubt, !last.InDoubt && age >= fleet.ReadLag:
+		desired.Last = nil
+	case told == nil, g.Desired == told.From && age < fleet.ReadLag:
+	case g.Desired == told.To:
+		desired.Owner = last.Owner
+		if told.From != last.From {
+			desired.Owner = told.From
+		}
+		fallthrough
+	default:
+		desired.Expected, desired.Last = g.Desired, nil
+		if desired.Resize != nil && len(desired.Resize.Instances) == 0 {
+			desired.Resize, desired.ExposedAt = nil, g.Now
+		}
+	}
+	return desired
+}
+
+// InDoubt is the resize that a read cannot tell from a change of the owner's, or nil.
+func (d Desired) InDoubt() *Resize {
+	if d.Last == nil || !d.Last.InDoubt {
+		return nil
+	}
+	return &d.Last.Resize
+}
+
+// Unsettled is true while no call that changes desired capacity may be made.
+func (d Desired) Unsettled() bool { return d.Resize != nil || d.InDoubt() != nil }
 
 // shows reports whether the group was read after the resize had its effect.
 func (g Group) shows(resize *Resize) bool {
@@ -50,7 +95,7 @@ func (g Group) shows(resize *Resize) bool {
 // NoLongerSurplus lists the instances chosen for scale-in that can stay, because the owner has since set a size
 // that includes them.
 func (g Group) NoLongerSurplus() []string {
-	if g.Log.Desired.Resize != nil {
+	if g.Log.Desired.Unsettled() {
 		return nil
 	}
 	chosen := g.instancesWhere(func(n Node) bool { return n.Strategy.Traits().Replacement == Never && n.owesDecrement() })
@@ -60,11 +105,11 @@ func (g Group) NoLongerSurplus() []string {
 // OverSurge lists the nodes to put back because the owner has shrunk the group, and with it maxSurge, since they
 // were selected. Only a node whose replacement has not been requested can be among them.
 func (g Group) OverSurge(maxSurge int) []string {
-	if g.Log.Desired.Resize != nil {
+	if g.Log.Desired.Unsettled() {
 		return nil
 	}
 	surging := func(n Node) bool { return n.Strategy.Traits().Slot == SurgeSlot && n.Need != NeedsPuttingBack }
-	over, surplus := g.units(g.instancesWhere(surging)...)-maxSurge, g.Surplus()
+	over, surplus := len(g.instancesWhere(surging))-maxSurge, g.Surplus()
 	var ids []string
 	for _, n := range slices.Backward(g.Nodes) {
 		traits := n.Strategy.Traits()
@@ -76,7 +121,7 @@ func (g Group) OverSurge(maxSurge int) []string {
 			surplus += g.units(n.Instance)
 		}
 		if notGrownFor || traits.EntersStandby && n.Need == NeedsReplacement {
-			ids, over = append(ids, n.Instance), over-g.units(n.Instance)
+			ids, over = append(ids, n.Instance), over-1
 		}
 	}
 	return ids

@@ -1,6 +1,10 @@
 package capacity
 
-import "time"
+import (
+	"time"
+
+	"github.com/noderoll/noderoll/internal/fleet"
+)
 
 // UndoLog records each change to a group before it is made. A change to a node is recorded on the node itself.
 type UndoLog struct {
@@ -14,6 +18,10 @@ type UndoLog struct {
 	SuspendedAt time.Time `json:"suspendedAt,omitzero"`
 	Desired     Desired   `json:"desired"`
 	Max         *Max      `json:"max,omitempty"`
+	// ScalingPolicy is set before the group is given the policy that changes desired capacity.
+	ScalingPolicy bool `json:"scalingPolicy,omitempty"`
+	// WarmPool holds the owner's settings, before the pool is emptied.
+	WarmPool *fleet.WarmPool `json:"warmPool,omitempty"`
 	// EvenZones is set if the zones were even at the start, and EvenedOut once the rotation has tried to restore that.
 	EvenZones bool `json:"evenZones,omitempty"`
 	EvenedOut bool `json:"evenedOut,omitempty"`
@@ -27,6 +35,8 @@ type Desired struct {
 	Expected int `json:"ours"`
 	// Resize is a call that may have changed the value. No other is made until a read has settled this one.
 	Resize *Resize `json:"resize,omitempty"`
+	// Last is the latest such call, until it is known which values it went between.
+	Last *Unreported `json:"last,omitempty"`
 	// ExposedAt is when a read last showed the effect of a resize that could set off a scale-in.
 	ExposedAt time.Time `json:"exposedAt,omitzero"`
 	// Stuck is set when a surplus instance could not be removed safely.
@@ -35,13 +45,25 @@ type Desired struct {
 
 // Resize is one call that changes desired capacity, or how far the group is above it.
 type Resize struct {
-	// Instances leave Standby if To is above From, and enter it otherwise. With none, desired capacity is set.
+	// Instances leave Standby if To is above From, and enter it otherwise. With none, only the value changes.
 	Instances []string  `json:"instances,omitempty"`
 	From      int       `json:"from"`
 	To        int       `json:"to"`
 	At        time.Time `json:"at"`
 	// Zone, if set, is where the instances that make up a rise must be launched.
 	Zone string `json:"zone,omitempty"`
+	// Reported is set if From and To are Auto Scaling's account of the call, and not only what was intended.
+	Reported bool `json:"reported,omitempty"`
+}
+
+// Unreported is a resize that Auto Scaling has given no account of. If the owner set desired capacity just before it,
+// reads show the owner's value plus noderoll's amount, and only the group's activities can tell the two apart.
+type Unreported struct {
+	Resize
+	// Owner is the owner's value at the time.
+	Owner int `json:"owner"`
+	// InDoubt is set once a read has shown a value that the call alone does not explain.
+	InDoubt bool `json:"inDoubt,omitempty"`
 }
 
 func (r *Resize) exitsStandby() bool { return r != nil && len(r.Instances) > 0 && r.To > r.From }

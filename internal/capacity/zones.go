@@ -16,11 +16,17 @@ func (g Group) Crowded() []*drift.Member {
 		slices.SortStableFunc(members, func(a, b *drift.Member) int { return b.LaunchedAt.Compare(a.LaunchedAt) })
 		zones = append(zones, members)
 	}
+	units := func(members []*drift.Member) (sum int) {
+		for _, m := range members {
+			sum += m.Units()
+		}
+		return sum
+	}
 	var crowded []*drift.Member
 	for len(zones) > 1 {
-		slices.SortStableFunc(zones, func(a, b []*drift.Member) int { return cmp.Compare(len(b), len(a)) })
+		slices.SortStableFunc(zones, func(a, b []*drift.Member) int { return cmp.Compare(units(b), units(a)) })
 		fullest, emptiest := &zones[0], &zones[len(zones)-1]
-		if len(*fullest)-len(*emptiest) <= 1 {
+		if units(*fullest)-units(*emptiest) <= g.Heaviest() {
 			break
 		}
 		newest := (*fullest)[0]

@@ -1,10 +1,8 @@
 package cloud
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -15,34 +13,9 @@ import (
 	"github.com/noderoll/noderoll/internal/fleet"
 )
 
-// OtherBalancers finds the balancers that send to the group's instances without being attached to the group.
-func (c *Client) OtherBalancers(ctx context.Context, group *fleet.Group) ([]fleet.Balancer, error) {
-	var vpc string
-	known, _ := c.facts.get(group.Name)
-	for _, facts := range known {
-		vpc = cmp.Or(vpc, facts.vpc)
-	}
-	all, err := c.instanceBalancers(ctx, vpc)
-	if err != nil {
-		return nil, err
-	}
-	all = slices.DeleteFunc(all, func(b fleet.Balancer) bool { return slices.Contains(group.Balancers, b) })
-	var found []fleet.Balancer
-	// One at a time: the account's quota of these calls is small, and load balancer controllers need it too.
-	for _, balancer := range all {
-		targets, err := c.Targets(ctx, []fleet.Balancer{balancer})
-		if err != nil {
-			return nil, err
-		}
-		if slices.ContainsFunc(group.Instances, func(i fleet.Instance) bool { return targets[0].Knows(i.ID) }) {
-			found = append(found, balancer)
-		}
-	}
-	return found, nil
-}
-
-// instanceBalancers leaves out those that are known to be in another VPC, since they cannot send to its instances.
-func (c *Client) instanceBalancers(ctx context.Context, vpc string) ([]fleet.Balancer, error) {
+// InstanceBalancers lists the target groups of the instance type and the Classic Load Balancers. It leaves out those
+// that are known to be in another VPC than the one given, if any.
+func (c *Client) InstanceBalancers(ctx context.Context, vpc string) ([]fleet.Balancer, error) {
 	near := func(other *string) bool { return vpc == "" || other == nil || *other == vpc }
 	var balancers []fleet.Balancer
 	for pages := elb.NewDescribeTargetGroupsPaginator(c.elb, &elb.DescribeTargetGroupsInput{}); pages.HasMorePages(); {

@@ -3,15 +3,12 @@ package cloud
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
-	"github.com/noderoll/noderoll/internal/capacity"
 	"github.com/noderoll/noderoll/internal/fleet"
 )
 
@@ -35,74 +32,6 @@ func (c *Client) EnterStandby(ctx context.Context, group string, ids []string) (
 	return moved, nil
 }
 
-// Resize makes one call that changes desired capacity. It returns the change as Auto Scaling reports it, which
-// differs from the one asked for if somebody else set the value just before.
-func (c *Client) Resize(ctx context.Context, group string, resize capacity.Resize) (capacity.Resize, error) {
-	var activities []types.Activity
-	var err error
-	switch {
-	case resize.Zone != "":
-		_, err = c.scaling.LaunchInstances(ctx, &autoscaling.LaunchInstancesInput{
-			AutoScalingGroupName: &group, RequestedCapacity: aws.Int32(int32(resize.To - resize.From)),
-			AvailabilityZones: []string{resize.Zone}, RetryStrategy: types.RetryStrategyRetryWithGroupConfiguration,
-			ClientToken: aws.String(strconv.FormatInt(resize.At.UnixNano(), 10)),
-		}, once)
-		// Not every group can launch this way. The zone is then the group's choice.
-		if answered(err, "ValidationError", "") || answered(err, "AccessDenied", "") {
-			resize.Zone = ""
-			return c.Resize(ctx, group, resize)
-		}
-	case len(resize.Instances) == 0:
-		_, err = c.scaling.SetDesiredCapacity(ctx, &autoscaling.SetDesiredCapacityInput{
-			AutoScalingGroupName: &group, DesiredCapacity: aws.Int32(int32(resize.To)),
-		}, once)
-	case resize.To > resize.From:
-		var out *autoscaling.ExitStandbyOutput
-		input := &autoscaling.ExitStandbyInput{AutoScalingGroupName: &group, InstanceIds: resize.Instances}
-		out, err = c.scaling.ExitStandby(ctx, input, once)
-		if err == nil {
-			activities = out.Activities
-		}
-	default:
-		var out *autoscaling.EnterStandbyOutput
-		input := &autoscaling.EnterStandbyInput{
-			AutoScalingGroupName: &group, InstanceIds: resize.Instances,
-			ShouldDecrementDesiredCapacity: aws.Bool(resize.To < resize.From),
-		}
-		out, err = c.scaling.EnterStandby(ctx, input, once)
-		if err == nil {
-			activities = out.Activities
-		}
-	}
-	if err != nil {
-		return resize, fmt.Errorf("change the desired capacity of %s from %d to %d: %w", group, resize.From, resize.To, err)
-	}
-	return asReported(resize, activities), nil
-}
-
-var capacityInCause = regexp.MustCompile(`the capacity from (\d+) to \d+`)
-
-// asReported reads the starting value from the activities' causes, which are prose and so may not give it.
-func asReported(resize capacity.Resize, activities []types.Activity) capacity.Resize {
-	var starts []int
-	for _, activity := range activities {
-		if match := capacityInCause.FindStringSubmatch(aws.ToString(activity.Cause)); match != nil {
-			if from, err := strconv.Atoi(match[1]); err == nil {
-				starts = append(starts, from)
-			}
-		}
-	}
-	if len(starts) == 0 {
-		return resize
-	}
-	step, from := resize.To-resize.From, slices.Min(starts)
-	if step < 0 {
-		from = slices.Max(starts)
-	}
-	resize.From, resize.To = from, from+step
-	return resize
-}
-
 // Terminate terminates an instance without a decrement. It returns false while a scaling activity, such as leaving a
 // load balancer, stands in the way.
 func (c *Client) Terminate(ctx context.Context, id string) (bool, error) {
@@ -116,6 +45,34 @@ func (c *Client) Terminate(ctx context.Context, id string) (bool, error) {
 		return false, nil
 	}
 	return false, fmt.Errorf("terminate %s: %w", id, err)
+}
+
+// TerminateAll is Terminate for up to 100 instances of a group, with one call if Auto Scaling accepts them all. The
+// result has the instances that it has answered for.
+func (c *Client) TerminateAll(ctx context.Context, group string, ids []string) (map[string]bool, error) {
+	accepted := map[string]bool{}
+	if len(ids) > 1 {
+		_, err := c.scaling.TerminateInstanceInAutoScalingGroup(ctx, &autoscaling.TerminateInstanceInAutoScalingGroupInput{
+			AutoScalingGroupName: &group, InstanceIds: ids, ShouldDecrementDesiredCapacity: aws.Bool(false),
+		}, once)
+		switch {
+		case err == nil:
+			for _, id := range ids {
+				accepted[id] = true
+			}
+			return accepted, nil
+		case !answered(err, "ValidationError", "") && !answered(err, "ScalingActivityInProgress", ""):
+			return accepted, wrap(err, "terminate instances of", group)
+		}
+	}
+	for _, id := range ids {
+		yes, err := c.Terminate(ctx, id)
+		if err != nil {
+			return accepted, err
+		}
+		accepted[id] = yes
+	}
+	return accepted, nil
 }
 
 // SetMax sets the group's maximum size.

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	classic "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/smithy-go"
@@ -31,6 +32,7 @@ type Client struct {
 
 	// facts holds, by group and instance, what EC2 has said of each current member.
 	facts       memory[string, map[string]instanceFacts]
+	versions    memory[templateVersion, *ec2types.ResponseLaunchTemplateData]
 	differences memory[fleet.VersionChange, []string]
 }
 
@@ -44,6 +46,19 @@ func (m *memory[K, V]) get(key K) (V, bool) {
 }
 
 func (m *memory[K, V]) set(key K, value V) { m.values.Store(key, value) }
+
+// getOr reads the value unless it is remembered.
+func (m *memory[K, V]) getOr(key K, read func() (V, error)) (V, error) {
+	value, ok := m.get(key)
+	if ok {
+		return value, nil
+	}
+	value, err := read()
+	if err == nil {
+		m.set(key, value)
+	}
+	return value, err
+}
 
 // New prepares a client. It makes no request.
 func New(config aws.Config, each parallel.Each) *Client {

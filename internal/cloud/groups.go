@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -14,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/lists"
 )
 
 const (
@@ -135,8 +137,11 @@ func toGroup(g *types.AutoScalingGroup) fleet.Group {
 		Zones:    g.AvailabilityZones,
 		Spec:     fleet.Spec{Source: toSource(g.LaunchConfigurationName, g.LaunchTemplate)},
 		Deleting: aws.ToString(g.Status) != "",
-		Weighted: capacityType != "" && capacityType != "units",
-		WarmPool: g.WarmPoolConfiguration != nil,
+		WarmPool: toWarmPool(g.WarmPoolConfiguration),
+	}
+	// Where capacity is counted in vCPUs or memory, the next launch may have any weight.
+	if capacityType != "" && capacityType != "units" {
+		group.Weights = []int{1}
 	}
 	if g.Operator != nil {
 		group.Operator = aws.ToString(g.Operator.Principal)
@@ -163,6 +168,12 @@ func toGroup(g *types.AutoScalingGroup) fleet.Group {
 	group.Instances = make([]fleet.Instance, len(g.Instances))
 	for i := range g.Instances {
 		group.Instances[i] = toInstance(&g.Instances[i])
+		if weight := group.Instances[i].Weight; weight > 0 {
+			group.Weights = lists.With(group.Weights, weight)
+		}
+	}
+	if group.Heaviest() == 1 {
+		group.Weights = nil
 	}
 	slices.SortFunc(group.Instances, func(a, b fleet.Instance) int { return strings.Compare(a.ID, b.ID) })
 	return group
@@ -176,10 +187,16 @@ func addMixedPolicy(group *fleet.Group, mixed *types.LaunchTemplate) {
 		group.Spec.Overrides = append(group.Spec.Overrides, fleet.Override{
 			Type: aws.ToString(o.InstanceType), Source: source,
 		})
-		if weight := aws.ToString(o.WeightedCapacity); weight != "" && weight != "1" {
-			group.Weighted = true
+		if weight := toWeight(o.WeightedCapacity); weight > 0 {
+			group.Weights = lists.With(group.Weights, weight)
 		}
 	}
+}
+
+// toWeight is zero if there is none.
+func toWeight(text *string) int {
+	weight, _ := strconv.Atoi(aws.ToString(text))
+	return weight
 }
 
 func toInstance(i *types.Instance) fleet.Instance {
@@ -192,6 +209,7 @@ func toInstance(i *types.Instance) fleet.Instance {
 		State:     fleet.State(i.LifecycleState),
 		Unhealthy: strings.EqualFold(aws.ToString(i.HealthStatus), "Unhealthy"),
 		Source:    source,
+		Weight:    toWeight(i.WeightedCapacity),
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -26,42 +27,68 @@ type instanceFacts struct {
 	leftByUpgradeManager bool
 }
 
-// AddFacts gives each instance its image and launch time. It asks EC2 only about the members that it has not
-// described before.
-func (c *Client) AddFacts(ctx context.Context, group *fleet.Group) error {
-	known, _ := c.facts.get(group.Name)
-	facts := make(map[string]instanceFacts, len(group.Instances))
+// AddFacts adds each group's warm instances, and gives every instance its image and launch time. It asks EC2 only about
+// those that it has not described before.
+func (c *Client) AddFacts(ctx context.Context, groups ...*fleet.Group) error {
+	// A warm instance gets a new launch time when it is taken into service, so its facts are remembered apart.
+	members := map[string][]fleet.Instance{}
+	for _, group := range groups {
+		var err error
+		if group.WarmPool != nil {
+			if group.Warm, err = c.warmInstances(ctx, group.Name); err != nil {
+				return err
+			}
+		}
+		members["group "+group.Name], members["warm pool "+group.Name] = group.Instances, group.Warm
+	}
 	var unknown []string
-	for _, instance := range group.Instances {
-		if f, ok := known[instance.ID]; ok {
-			facts[instance.ID] = f
-		} else if !instance.State.Leaving() {
-			unknown = append(unknown, instance.ID)
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		known, _ := c.facts.get(name)
+		for _, instance := range members[name] {
+			if _, ok := known[instance.ID]; !ok && !instance.State.Leaving() {
+				unknown = append(unknown, instance.ID)
+			}
 		}
 	}
-	chunks := slices.Collect(slices.Chunk(unknown, valuesPerFilter))
+	fresh, err := c.readFacts(ctx, unknown)
+	if err != nil {
+		return err
+	}
+	for name, instances := range members {
+		known, _ := c.facts.get(name)
+		facts := make(map[string]instanceFacts, len(instances))
+		for i := range instances {
+			if f := cmp.Or(known[instances[i].ID], fresh[instances[i].ID]); f != (instanceFacts{}) {
+				facts[instances[i].ID] = f
+				f.addTo(&instances[i])
+			}
+		}
+		c.facts.set(name, facts)
+	}
+	return nil
+}
+
+func (c *Client) readFacts(ctx context.Context, ids []string) (map[string]instanceFacts, error) {
+	chunks := slices.Collect(slices.Chunk(ids, valuesPerFilter))
 	described := make([][]types.Instance, len(chunks))
 	err := c.each(ctx, len(chunks), func(ctx context.Context, i int) (err error) {
 		described[i], err = c.describeInstances(ctx, "instance-id", chunks[i]...)
 		return err
 	})
-	if err != nil {
-		return err
-	}
+	facts := map[string]instanceFacts{}
 	for _, instances := range described {
 		for i := range instances {
 			facts[aws.ToString(instances[i].InstanceId)] = toFacts(&instances[i])
 		}
 	}
-	c.facts.set(group.Name, facts)
-	for i := range group.Instances {
-		instance := &group.Instances[i]
-		f := facts[instance.ID]
-		// Auto Scaling names an image only after an override or a root volume swap, and is then the one to believe.
-		instance.Source.Image = cmp.Or(instance.Source.Image, f.image)
-		instance.LaunchedAt, instance.Address, instance.LeftByUpgradeManager = f.launchedAt, f.address, f.leftByUpgradeManager
-	}
-	return nil
+	return facts, err
+}
+
+func (f instanceFacts) addTo(instance *fleet.Instance) {
+	// Auto Scaling names an image only after an override or a root volume swap, and is then the one to believe.
+	instance.Source.Image = cmp.Or(instance.Source.Image, f.image)
+	instance.LaunchedAt, instance.Address, instance.VPC = f.launchedAt, f.address, f.vpc
+	instance.LeftByUpgradeManager = f.leftByUpgradeManager
 }
 
 // SameImage finds an instance's image, and every instance that runs it. The image is empty if the instance is unknown.

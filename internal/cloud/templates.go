@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,8 +16,58 @@ import (
 	"github.com/noderoll/noderoll/internal/fleet"
 )
 
-// Target resolves what the group would launch now: $Latest, $Default and resolve:ssm: included.
+// Templates are some groups' launch templates at one moment.
+type Templates struct {
+	client *Client
+	byName map[string]types.LaunchTemplate
+	// images holds what each resolve:ssm: alias stands for.
+	images memory[string, string]
+}
+
+// templateVersion is the key of a version, whose data never changes.
+type templateVersion struct{ id, number string }
+
+// Templates reads which version is the latest and which the default, with one call for up to 200 templates.
+func (c *Client) Templates(ctx context.Context, groups ...*fleet.Group) (*Templates, error) {
+	var names []string
+	for _, group := range groups {
+		for _, source := range group.Spec.Sources() {
+			if source.Configuration == "" {
+				names = append(names, source.TemplateName)
+			}
+		}
+	}
+	slices.Sort(names)
+	t := &Templates{client: c, byName: map[string]types.LaunchTemplate{}}
+	for chunk := range slices.Chunk(slices.Compact(names), valuesPerFilter) {
+		// With a filter, one template that has been deleted does not fail the call for all.
+		pages := ec2.NewDescribeLaunchTemplatesPaginator(c.ec2, &ec2.DescribeLaunchTemplatesInput{
+			Filters: []types.Filter{{Name: aws.String("launch-template-name"), Values: chunk}},
+		})
+		for pages.HasMorePages() {
+			page, err := pages.NextPage(ctx)
+			if err != nil {
+				return nil, fmt.Errorf("read launch templates: %w", err)
+			}
+			for _, template := range page.LaunchTemplates {
+				t.byName[aws.ToString(template.LaunchTemplateName)] = template
+			}
+		}
+	}
+	return t, nil
+}
+
+// Target is Templates.Target, for one group.
 func (c *Client) Target(ctx context.Context, group *fleet.Group) (fleet.Target, error) {
+	templates, err := c.Templates(ctx, group)
+	if err != nil {
+		return fleet.Target{}, err
+	}
+	return templates.Target(ctx, group)
+}
+
+// Target resolves what the group would launch now: $Latest, $Default and resolve:ssm: included.
+func (t *Templates) Target(ctx context.Context, group *fleet.Group) (fleet.Target, error) {
 	target := fleet.Target{Differences: map[fleet.VersionChange][]string{}}
 	resolved := map[fleet.Source]fleet.Source{}
 	for _, source := range group.Spec.Sources() {
@@ -24,21 +75,12 @@ func (c *Client) Target(ctx context.Context, group *fleet.Group) (fleet.Target, 
 		if source.Configuration != "" {
 			continue
 		}
-		version, err := c.templateVersion(ctx, source)
+		current, data, err := t.resolve(ctx, source)
 		if err != nil {
 			return target, fmt.Errorf("resolve %s of %s: %w", source, group.Name, err)
 		}
-		current := fleet.Source{
-			TemplateID:   aws.ToString(version.LaunchTemplateId),
-			TemplateName: aws.ToString(version.LaunchTemplateName),
-			Version:      strconv.FormatInt(aws.ToInt64(version.VersionNumber), 10),
-			Image:        cmp.Or(source.Image, aws.ToString(version.LaunchTemplateData.ImageId)),
-		}
-		if current.Image != "" && !strings.HasPrefix(current.Image, "ami-") {
-			return target, fmt.Errorf("resolve %s of %s: its image %s is not an AMI ID", source, group.Name, current.Image)
-		}
 		resolved[source] = current
-		if err := c.addDifferences(ctx, &target, group, current, version.LaunchTemplateData); err != nil {
+		if err := t.client.addDifferences(ctx, &target, group, current, data); err != nil {
 			return target, err
 		}
 	}
@@ -49,23 +91,59 @@ func (c *Client) Target(ctx context.Context, group *fleet.Group) (fleet.Target, 
 	return target, nil
 }
 
-func (c *Client) templateVersion(ctx context.Context, source fleet.Source) (*types.LaunchTemplateVersion, error) {
-	input := &ec2.DescribeLaunchTemplateVersionsInput{
-		Versions: []string{cmp.Or(source.Version, "$Default")}, ResolveAlias: aws.Bool(true),
+func (t *Templates) resolve(
+	ctx context.Context, source fleet.Source,
+) (current fleet.Source, data *types.ResponseLaunchTemplateData, err error) {
+	template, exists := t.byName[source.TemplateName]
+	current = source
+	current.TemplateID = aws.ToString(template.LaunchTemplateId)
+	switch {
+	case !exists || cmp.Or(source.TemplateID, current.TemplateID) != current.TemplateID:
+		return current, nil, fmt.Errorf("EC2 lists no launch template %s", cmp.Or(source.TemplateID, source.TemplateName))
+	case source.Version == "$Latest":
+		current.Version = strconv.FormatInt(aws.ToInt64(template.LatestVersionNumber), 10)
+	case source.Version == "$Default", source.Version == "":
+		current.Version = strconv.FormatInt(aws.ToInt64(template.DefaultVersionNumber), 10)
 	}
-	if source.TemplateID != "" {
-		input.LaunchTemplateId = &source.TemplateID
-	} else {
-		input.LaunchTemplateName = &source.TemplateName
+	version := templateVersion{current.TemplateID, current.Version}
+	if data, err = t.client.versionData(ctx, version); err != nil {
+		return current, nil, err
 	}
-	out, err := c.ec2.DescribeLaunchTemplateVersions(ctx, input)
+	current.Image = cmp.Or(source.Image, aws.ToString(data.ImageId))
+	if source.Image == "" && strings.HasPrefix(current.Image, "resolve:ssm:") {
+		current.Image, err = t.images.getOr(current.Image, func() (string, error) {
+			resolved, err := t.client.readVersion(ctx, version, true)
+			if err != nil {
+				return "", err
+			}
+			return aws.ToString(resolved.ImageId), nil
+		})
+	}
+	if err == nil && current.Image != "" && !strings.HasPrefix(current.Image, "ami-") {
+		err = fmt.Errorf("its image %s is not an AMI ID", current.Image)
+	}
+	return current, data, err
+}
+
+func (c *Client) versionData(ctx context.Context, version templateVersion) (*types.ResponseLaunchTemplateData, error) {
+	return c.versions.getOr(version, func() (*types.ResponseLaunchTemplateData, error) {
+		return c.readVersion(ctx, version, false)
+	})
+}
+
+func (c *Client) readVersion(
+	ctx context.Context, version templateVersion, resolveAlias bool,
+) (*types.ResponseLaunchTemplateData, error) {
+	out, err := c.ec2.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{
+		LaunchTemplateId: &version.id, Versions: []string{version.number}, ResolveAlias: &resolveAlias,
+	})
 	if err != nil {
 		return nil, err
 	}
 	if len(out.LaunchTemplateVersions) != 1 || out.LaunchTemplateVersions[0].LaunchTemplateData == nil {
 		return nil, fmt.Errorf("EC2 lists %d such versions", len(out.LaunchTemplateVersions))
 	}
-	return &out.LaunchTemplateVersions[0], nil
+	return out.LaunchTemplateVersions[0].LaunchTemplateData, nil
 }
 
 // addDifferences compares each version that a member runs with the current one. Versions never change, so each
@@ -74,23 +152,23 @@ func (c *Client) addDifferences(
 	ctx context.Context, target *fleet.Target, group *fleet.Group, current fleet.Source,
 	data *types.ResponseLaunchTemplateData,
 ) error {
-	for _, instance := range group.Instances {
+	for _, instance := range slices.Concat(group.Instances, group.Warm) {
 		if instance.Source.TemplateID != current.TemplateID || instance.Source.Version == current.Version {
 			continue
 		}
 		change := fleet.VersionChange{TemplateID: current.TemplateID, From: instance.Source.Version, To: current.Version}
-		fields, ok := c.differences.get(change)
-		if !ok {
-			old, err := c.ec2.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{
-				LaunchTemplateId: &change.TemplateID, Versions: []string{change.From},
-			})
-			if err != nil && !answered(err, "InvalidLaunchTemplateId.VersionNotFound", "") {
-				return fmt.Errorf("read %s: %w", instance.Source, err)
+		fields, err := c.differences.getOr(change, func() ([]string, error) {
+			old, err := c.versionData(ctx, templateVersion{change.TemplateID, change.From})
+			if answered(err, "InvalidLaunchTemplateId.VersionNotFound", "") {
+				return nil, nil
 			}
-			if err == nil && len(old.LaunchTemplateVersions) == 1 && old.LaunchTemplateVersions[0].LaunchTemplateData != nil {
-				fields = differingFields(old.LaunchTemplateVersions[0].LaunchTemplateData, data)
+			if err != nil {
+				return nil, fmt.Errorf("read %s: %w", instance.Source, err)
 			}
-			c.differences.set(change, fields)
+			return differingFields(old, data), nil
+		})
+		if err != nil {
+			return err
 		}
 		if fields != nil {
 			target.Differences[change] = fields

@@ -295,7 +295,6 @@ func TestEachFaultFailsItsOwnCheckAndGivesTheFix(t *testing.T) {
 			p.must(p.Account.Do(&ec2.DeleteLaunchTemplateInput{LaunchTemplateName: new(p.template())}))
 		}, "target", "update-auto-scaling-group --auto-scaling-group-name workers --launch-template"},
 		{"Launch suspended", "groups: [{nodes: 1, suspended: [AZRebalance, Launch]}]", nil, "refusals", "--scaling-processes Launch --region"},
-		{"warm pool", "groups: [{nodes: 1, warmPool: true}]", nil, "refusals", "delete-warm-pool"},
 		{"managed node group", "groups: [{nodes: 1, tags: {'eks:nodegroup-name': a}}]", nil, "refusals", `"Key":"noderoll.io/policy"`},
 		{"another's claim", "groups: [{nodes: 1, tags: {noderoll.io/rotation: theirs}}]", nil, "refusals", `"Key":"noderoll.io/rotation"`},
 		{"instance refresh", plain, func(p *fixture) { p.must(p.Account.StartRefresh(group)) }, "refresh", "cancel-instance-refresh --auto-scaling-group-name workers"},

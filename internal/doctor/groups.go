@@ -108,13 +108,10 @@ func (e *exam) checkRefusals(ctx context.Context, g *fleet.Group) {
 }
 
 func (e *exam) refusalFix(g *fleet.Group, code reason.Code) (fix, command string) {
-	switch code {
-	case rotation.ProcessSuspended:
+	if code == rotation.ProcessSuspended {
 		resume := []string{"autoscaling", "resume-processes", "--auto-scaling-group-name", g.Name, "--scaling-processes"}
 		return "resume it, unless it was suspended for a reason that still holds",
 			e.aws(append(resume, rotation.SuspendedButNeeded(g)...)...)
-	case rotation.GroupHasWarmPool:
-		return "delete the pool", e.aws("autoscaling", "delete-warm-pool", "--auto-scaling-group-name", g.Name)
 	}
 	return "leave the group out of noderoll", e.aws("autoscaling", "delete-lifecycle-hook",
 		"--auto-scaling-group-name", g.Name, "--lifecycle-hook-name", fleet.HookName) + "; " + e.untag(g, fleet.PolicyTag)

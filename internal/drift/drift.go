@@ -10,6 +10,7 @@ import (
 
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/policy"
 )
 
@@ -78,6 +79,11 @@ func (r *Rules) OffTarget(instance *fleet.Instance) string {
 		reason = cmp.Or(reason, difference)
 	}
 	return reason
+}
+
+// OutdatedWarm lists the instances of the group's warm pool that differ from what it launches now.
+func (r *Rules) OutdatedWarm(group *fleet.Group) []fleet.Instance {
+	return lists.Where(group.Warm, func(instance fleet.Instance) bool { return r.OffTarget(&instance) != "" })
 }
 
 func (r *Rules) difference(has, wanted fleet.Source) string {

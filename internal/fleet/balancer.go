@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
@@ -26,6 +27,14 @@ func (b Balancer) String() string {
 	_, rest, _ := strings.Cut(b.Name, "/")
 	name, _, _ := strings.Cut(rest, "/")
 	return "target group " + name
+}
+
+// CompareName orders balancers by name.
+func (b Balancer) CompareName(name string) int { return strings.Compare(b.Name, name) }
+
+// SortedBalancers returns a copy in order of name.
+func SortedBalancers(balancers []Balancer) []Balancer {
+	return slices.SortedFunc(slices.Values(balancers), func(a, b Balancer) int { return a.CompareName(b.Name) })
 }
 
 // LongestDeregistration is the most that a load balancer can be set to wait for open requests, and a margin.

@@ -17,6 +17,9 @@ const (
 	ClusterTagPrefix = "kubernetes.io/cluster/"
 )
 
+// ScalingPolicy names the policy through which a rotation changes desired capacity.
+const ScalingPolicy = "noderoll"
+
 // The Auto Scaling processes that matter to a rotation.
 const (
 	AddToLoadBalancer = "AddToLoadBalancer"
@@ -39,12 +42,24 @@ type Group struct {
 	Spec Spec
 
 	Deleting bool
-	Weighted bool
-	WarmPool bool
+	// Weights are those that its instances have or may get. It has none unless capacity is counted in other units than
+	// instances.
+	Weights []int
+	// WarmPool is nil if it has none. Warm are the instances in it, and are read together with EC2's facts.
+	WarmPool *WarmPool
+	Warm     []Instance
 	// Lattice is set if a VPC Lattice target group is attached.
 	Lattice bool
 	// Operator is the AWS service that alone may change the group, if any.
 	Operator string
+}
+
+// Heaviest is the most capacity units that one instance is known to count for.
+func (g Group) Heaviest() int { return slices.Max(append([]int{1}, g.Weights...)) }
+
+// UnequalWeights is true if one instance may not fill the place of another.
+func (g Group) UnequalWeights() bool {
+	return len(g.Weights) > 0 && slices.Min(g.Weights) != g.Heaviest()
 }
 
 // IsSuspended reports whether the process is suspended, by anyone.
@@ -80,6 +95,8 @@ type Instance struct {
 	Source Source
 	// LaunchedAt is zero, and Source.Image empty, until EC2 lists the instance.
 	LaunchedAt time.Time
+	// VPC is empty until EC2 lists the instance.
+	VPC string
 	// Address is its private IP address.
 	Address string
 	// LeftByUpgradeManager is set on an instance that carries upgrade-manager's state tag.

@@ -107,7 +107,7 @@ func endOf(ended []*store.Record) string {
 }
 
 func (s *step) discover(ctx context.Context, shared commons) error {
-	s.act(ctx, s.applyControl)
+	s.applyControls(ctx)
 	if len(s.active()) == 0 {
 		return s.share(ctx, shared)
 	}
@@ -141,19 +141,25 @@ func (s *step) discover(ctx context.Context, shared commons) error {
 	return nil
 }
 
-func (s *step) applyControl(ctx context.Context, g *group) error {
-	control, err := s.Store.Control(ctx, g.Name)
-	if err != nil {
-		return err
+func (s *step) applyControls(ctx context.Context) {
+	var names []string
+	for _, g := range s.groups {
+		names = append(names, g.rotation().Policy.Alarms...)
 	}
 	// A pause or an abort is acknowledged even when CloudWatch cannot be read. Every alarm then counts as firing.
-	alarms, err := s.Cloud.Alarms(ctx, g.rotation().Policy.Alarms)
-	g.set(rotation.ApplyControl(*g.rotation(), control, alarms, s.Now()))
-	g.idle = g.rotation().Paused
-	if g.idle {
-		return err
-	}
-	return nil
+	alarms, unread := s.Cloud.Alarms(ctx, names)
+	s.act(ctx, func(ctx context.Context, g *group) error {
+		control, err := s.Store.Control(ctx, g.Name)
+		if err != nil {
+			return err
+		}
+		g.set(rotation.ApplyControl(*g.rotation(), control, alarms, s.Now()))
+		g.idle = g.rotation().Paused
+		if g.idle && len(g.rotation().Policy.Alarms) > 0 {
+			return unread
+		}
+		return nil
+	})
 }
 
 func dueSteps(g *group, over bool) statemachine.Due {

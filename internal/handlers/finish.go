@@ -94,6 +94,12 @@ func (s *step) restore(ctx context.Context, g *group) error {
 	if err == nil && restoration.SetMax {
 		err = s.Cloud.SetMax(ctx, g.Name, restoration.Max)
 	}
+	if err == nil {
+		err = s.Cloud.PutWarmPool(ctx, g.Name, restoration.WarmPool)
+	}
+	if err == nil && restoration.DeletePolicy {
+		err = s.Cloud.DeleteScalingPolicy(ctx, g.Name)
+	}
 	if err == nil && restoration.Release {
 		err = s.Cloud.Release(ctx, g.Name, next.Claim())
 	}

@@ -1,4 +1,5 @@
-// Package handlers holds the Lambda handlers. Each reads, asks the deciding packages, acts and returns; none sleeps.
+// Package handlers holds the Lambda handlers. Each reads, asks the deciding packages, acts and returns. None
+// sleeps, except to keep within a request quota.
 package handlers
 
 import (
@@ -12,6 +13,7 @@ import (
 	"github.com/noderoll/noderoll/internal/kube"
 	"github.com/noderoll/noderoll/internal/parallel"
 	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/quota"
 	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/store"
 	"github.com/noderoll/noderoll/statemachine"
@@ -42,6 +44,8 @@ type Automation struct {
 // Handlers is everything that the handlers work with.
 type Handlers struct {
 	Cloud *cloud.Client
+	// Quotas paces the calls of Cloud.
+	Quotas *quota.Pacer
 	// Cluster connects on first use, and again once credentials may have changed.
 	Cluster    func(ctx context.Context) (*kube.Client, error)
 	Store      *store.Store

@@ -77,6 +77,7 @@ func (x *inspection) read(ctx context.Context, asg *snapshot.Group, f *rollout.F
 	rules := drift.Rules{Target: asg.Target, Policy: f.Policy, Scope: drift.Scope{Instances: f.Retiring}, At: x.Now()}
 	members := rules.Members(group.Instances, x.snapshot.Nodes)
 	*f = f.WithMembers(asg.Target.Spec, members)
+	f.Outdated += len(rules.OutdatedWarm(group))
 	if f.Policy.Image != nil {
 		if err := x.follow(ctx, group, f); err != nil {
 			return err

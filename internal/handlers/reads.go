@@ -9,7 +9,9 @@ import (
 	"github.com/noderoll/noderoll/internal/cloud"
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/drain"
+	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/kube"
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/snapshot"
 )
@@ -29,15 +31,15 @@ func (s *step) observe(ctx context.Context, readiness bool) (err error) {
 		}
 	}
 	if readiness {
-		s.act(ctx, s.readAttached)
+		if err := s.readAttached(ctx, s.active()); err != nil {
+			return err
+		}
 	}
 	var newNodes []string
 	for _, g := range s.active() {
 		g.view = rotation.NewView(*g.rotation(), s.snapshot, s.ledger.Value)
-		if rotation.ShrankWithLaunch(g.view) {
-			if g.view.ASG.ScaledIn, g.err = s.Cloud.ScaledIn(ctx, g.Name); g.err != nil {
-				continue
-			}
+		if g.err = s.readActivities(ctx, g); g.err != nil {
+			continue
 		}
 		g.set(rotation.Observe(g.view))
 		newNodes = append(newNodes, rotation.NewNodes(g.view)...)
@@ -54,9 +56,34 @@ func (s *step) observe(ctx context.Context, readiness bool) (err error) {
 	return readPods(ctx, s.kube, s.snapshot, newNodes)
 }
 
-func (s *step) readAttached(ctx context.Context, g *group) (err error) {
-	asg := s.snapshot.Groups[g.Name]
-	asg.Attached, err = s.Cloud.Targets(ctx, asg.Balancers)
+// readActivities adds what only the group's activities can tell of a change in desired capacity.
+func (s *step) readActivities(ctx context.Context, g *group) (err error) {
+	if resize := rotation.ResizeInDoubt(g.view); resize != nil {
+		reported, err := s.Cloud.Reported(ctx, g.Name, *resize)
+		if err != nil {
+			return err
+		}
+		if reported.Reported {
+			g.view.ASG.LastResize = &snapshot.Change{From: reported.From, To: reported.To}
+		}
+	}
+	if rotation.ShrankWithLaunch(g.view) {
+		g.view.ASG.ScaledIn, err = s.Cloud.ScaledIn(ctx, g.Name)
+	}
+	return err
+}
+
+// readAttached reads each of the groups' load balancers once, however many groups it is attached to.
+func (s *step) readAttached(ctx context.Context, groups []*group) error {
+	var balancers []fleet.Balancer
+	for _, g := range groups {
+		balancers = append(balancers, s.snapshot.Groups[g.Name].Balancers...)
+	}
+	all, err := s.Cloud.Targets(ctx, slices.Compact(fleet.SortedBalancers(balancers)))
+	for _, g := range groups {
+		asg := s.snapshot.Groups[g.Name]
+		asg.Attached = lists.Where(all, func(t fleet.Targets) bool { return slices.Contains(asg.Balancers, t.Balancer) })
+	}
 	return err
 }
 
@@ -78,16 +105,30 @@ func (s *step) readTargets(ctx context.Context) (err error) {
 	if s.snapshot, err = s.readGroups(ctx, names); err != nil {
 		return err
 	}
-	s.act(ctx, func(ctx context.Context, g *group) error {
+	var found []*fleet.Group
+	for _, g := range s.active() {
 		if asg := s.snapshot.Groups[g.Name]; asg != nil {
-			return s.readTarget(ctx, asg)
+			found = append(found, &asg.Group)
+		} else {
+			g.err = fmt.Errorf("%w: %s", cloud.ErrNoGroup, g.Name)
 		}
-		return fmt.Errorf("%w: %s", cloud.ErrNoGroup, g.Name)
+	}
+	if err := s.Cloud.AddFacts(ctx, found...); err != nil {
+		return err
+	}
+	templates, err := s.Cloud.Templates(ctx, found...)
+	if err != nil {
+		return err
+	}
+	s.act(ctx, func(ctx context.Context, g *group) (err error) {
+		asg := s.snapshot.Groups[g.Name]
+		asg.Target, err = templates.Target(ctx, &asg.Group)
+		return err
 	})
 	return nil
 }
 
-// readTarget adds what the group's instances run, and what the group would launch now.
+// readTarget adds what one group's instances run, and what the group would launch now.
 func (h *Handlers) readTarget(ctx context.Context, asg *snapshot.Group) (err error) {
 	if err := h.Cloud.AddFacts(ctx, &asg.Group); err != nil {
 		return err

@@ -1,10 +1,12 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
+	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/rotation"
@@ -63,26 +65,31 @@ func (s *step) list(ctx context.Context) error {
 	if !slices.ContainsFunc(groups, func(g *group) bool { return rotation.ListingDue(g.view) }) {
 		return nil
 	}
-	for _, g := range groups {
-		g.err = errors.Join(s.findBalancers(ctx, g), s.readAttached(ctx, g))
+	if err := errors.Join(s.findBalancers(ctx, groups), s.readAttached(ctx, groups)); err != nil {
+		return err
 	}
 	if err := readEverything(ctx, s.kube, s.snapshot); err != nil {
 		return err
 	}
 	for _, g := range groups {
-		if g.err == nil {
-			g.set(rotation.List(g.view))
-		}
+		g.set(rotation.List(g.view))
 	}
 	return nil
 }
 
-// findBalancers reads every load balancer in the Region, so a rotation does it only once.
-func (s *step) findBalancers(ctx context.Context, g *group) (err error) {
-	next := *g.rotation()
-	if next.Listing.At.IsZero() {
-		next.Listing.Balancers, err = s.Cloud.OtherBalancers(ctx, &g.view.ASG.Group)
-		g.set(next)
+// findBalancers lists the load balancers of the groups' VPC, which a rotation does only once.
+func (s *step) findBalancers(ctx context.Context, groups []*group) error {
+	byVPC := map[string][]fleet.Balancer{}
+	for _, g := range lists.Where(groups, func(g *group) bool { return g.view.Listing.At.IsZero() }) {
+		var vpc string
+		for _, instance := range g.view.ASG.Instances {
+			vpc = cmp.Or(vpc, instance.VPC)
+		}
+		near, err := once(byVPC, vpc, func() ([]fleet.Balancer, error) { return s.Cloud.InstanceBalancers(ctx, vpc) })
+		if err != nil {
+			return err
+		}
+		g.set(rotation.WithBalancers(g.view, near))
 	}
-	return err
+	return nil
 }

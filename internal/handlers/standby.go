@@ -40,6 +40,9 @@ func (s *step) scale(ctx context.Context, g *group) error {
 	if err == nil {
 		err = s.Cloud.Suspend(ctx, g.Name, calls.Suspend)
 	}
+	if err == nil {
+		err = s.Cloud.PutWarmPool(ctx, g.Name, calls.WarmPool)
+	}
 	if err == nil && calls.Max > 0 {
 		err = s.Cloud.SetMax(ctx, g.Name, calls.Max)
 	}
@@ -60,13 +63,6 @@ func (s *step) scale(ctx context.Context, g *group) error {
 
 // resize returns the call as it was made, or nil if it is known to have had no effect. A later read settles it.
 func (s *step) resize(ctx context.Context, group string, resize capacity.Resize) (*capacity.Resize, error) {
-	if len(resize.Instances) == 0 {
-		// This call sets an absolute value, so it must start from a read made this moment.
-		asg, err := s.Cloud.GroupWithoutFacts(ctx, group)
-		if err != nil || asg.Desired != resize.From {
-			return nil, err
-		}
-	}
 	made, err := s.Cloud.Resize(ctx, group, resize)
 	if cloud.Rejected(err) {
 		return nil, err

@@ -93,6 +93,7 @@ func (h *Handlers) open(ctx context.Context, groups []string) ([]*store.Record, 
 // call is a reason to wait. Only a failure to read or write the store is an error.
 func (s *step) run(ctx context.Context, records []*store.Record, work func(*step, context.Context) error) error {
 	s.pass.Steps++
+	s.Quotas.Resume(s.pass.Quotas)
 	if err := s.takeLeases(ctx, records); err != nil {
 		return err
 	}
@@ -106,6 +107,7 @@ func (s *step) run(ctx context.Context, records []*store.Record, work func(*step
 		return err
 	}
 	err := s.Each(ctx, len(s.groups), func(ctx context.Context, i int) error { return s.close(ctx, s.groups[i]) })
+	s.pass.Quotas = s.Quotas.Spent()
 	summarize(s.pass)
 	return err
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 
+	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/statemachine"
@@ -21,12 +21,11 @@ func (s *step) terminate(ctx context.Context) error {
 	if err := s.observe(ctx, true); err != nil {
 		return err
 	}
-	s.act(ctx, func(ctx context.Context, g *group) (err error) {
-		g.view.ASG.Managed, err = s.Cloud.Targets(ctx, g.view.Listing.Balancers)
-		return err
-	})
 	if len(s.active()) == 0 {
 		return nil
+	}
+	if err := s.readManaged(ctx); err != nil {
+		return err
 	}
 	var drained []string
 	for _, g := range s.active() {
@@ -43,20 +42,25 @@ func (s *step) terminate(ctx context.Context) error {
 	return nil
 }
 
+// readManaged adds this pass's share of the load balancers that controllers manage.
+func (s *step) readManaged(ctx context.Context) error {
+	var views []*rotation.View
+	for _, g := range s.active() {
+		views = append(views, g.view)
+	}
+	balancers, from := rotation.ManagedToRead(views)
+	all, err := s.Cloud.Targets(ctx, balancers)
+	s.snapshot.Managed, s.snapshot.ManagedFrom = map[string]fleet.Targets{}, from
+	for _, targets := range all {
+		s.snapshot.Managed[targets.Balancer.Name] = targets
+	}
+	return err
+}
+
 func (s *step) terminateInstances(ctx context.Context, g *group) error {
 	next, instances := rotation.Terminate(g.view)
 	g.set(next)
-	var mu sync.Mutex
-	accepted := map[string]bool{}
-	err := s.Each(ctx, len(instances), func(ctx context.Context, i int) error {
-		yes, err := s.Cloud.Terminate(ctx, instances[i])
-		mu.Lock()
-		defer mu.Unlock()
-		if err == nil {
-			accepted[instances[i]] = yes
-		}
-		return err
-	})
+	accepted, err := s.Cloud.TerminateAll(ctx, g.Name, instances)
 	g.set(rotation.Terminated(g.view, accepted))
 	freed := slices.Contains(slices.Collect(maps.Values(accepted)), true)
 	// A slot that other groups may want goes back to discover, which gives it out.

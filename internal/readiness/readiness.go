@@ -32,6 +32,8 @@ type Input struct {
 	Baseline  Baseline
 	// Floor is how many capacity units must stay usable.
 	Floor int
+	// Heaviest is the most units that one instance counts for.
+	Heaviest int
 }
 
 // Baseline is what a group's old nodes show of what a new one must offer.
@@ -78,7 +80,7 @@ func Assess(in Input) Report {
 	for _, m := range in.Members.All {
 		fault := NodeFault(m, in.Policy, in.InFlight[m.ID])
 		if fault == "" && in.New[m.ID] {
-			fault = newNodeFault(in, m.Node, usualTaints)
+			fault = newNodeFault(in, m, usualTaints)
 		}
 		report.takesPods[m.ID] = fault == ""
 		if fault == "" {
@@ -137,7 +139,8 @@ func usualTaints(in Input) map[string]bool {
 }
 
 // newNodeFault asks more of a new node than being Ready.
-func newNodeFault(in Input, node *cluster.Node, usualTaints map[string]bool) string {
+func newNodeFault(in Input, m *drift.Member, usualTaints map[string]bool) string {
+	node := m.Node
 	for _, key := range node.HardTaints() {
 		if usualTaints != nil && !usualTaints[key] && !slices.Contains(in.Policy.ExpectedTaints, key) {
 			return "has the taint " + key + " (on no old node, and not in expectedTaints)"
@@ -146,7 +149,8 @@ func newNodeFault(in Input, node *cluster.Node, usualTaints map[string]bool) str
 	if server := in.Snapshot.Server; node.Kubelet.NewerThan(server) {
 		return fmt.Sprintf("has kubelet %s, which is newer than the API server's %s", node.Kubelet, server)
 	}
-	if lacking := fit.Lacks(node, in.Baseline.Needs); lacking != nil {
+	// A light instance of a group with weights is meant to be small.
+	if lacking := fit.Lacks(node, in.Baseline.Needs); lacking != nil && m.Units() >= in.Heaviest {
 		return fmt.Sprintf("does not offer the %s that a pod of the old nodes requests", lacking)
 	}
 	return cmp.Or(gateFault(in.Policy, node), daemonSetFault(in, node))

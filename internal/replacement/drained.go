@@ -27,7 +27,9 @@ const (
 // TerminationFacts are what the phase Drained is decided on. The snapshot must have been read in this step.
 type TerminationFacts struct {
 	Facts
-	Group     *snapshot.Group
+	Group *snapshot.Group
+	// Balancers are those that controllers may have registered the group's instances with, in order of name.
+	Balancers []fleet.Balancer
 	Readiness readiness.Report
 	LocalData drain.LocalData
 	// Leaving holds the instances that have been cleared to go.
@@ -119,28 +121,6 @@ func awaitCapacity(n Node, f TerminationFacts) (Decision, bool) {
 		return keep(n), true
 	}
 	return f.wait(n, why, f.Policy.ReadyTimeout.Duration, skip), false
-}
-
-// awaitManagedBalancers has the node excluded from the load balancers that controllers manage, and waits for their
-// requests to it to end.
-func awaitManagedBalancers(n Node, f TerminationFacts) (Decision, bool) {
-	i := slices.IndexFunc(f.Group.Managed, func(t fleet.Targets) bool { return t.Knows(n.Instance) })
-	if i < 0 || f.Members.Get(n.Instance).Node == nil {
-		return keep(n), true
-	}
-	last := readiness.LastTarget(f.Group.Managed, n.Instance, f.Leaving)
-	if last.Exists() && !n.Excluded {
-		return f.wait(n, last, f.Policy.ReadyTimeout.Duration, stop), false
-	}
-	n.Excluded = true
-	targets := f.Group.Managed[i]
-	if targets.Healthy[n.Instance] {
-		why := reason.New(TargetStillHealthy, "%s still sends requests to %s", targets.Balancer, n.Instance).
-			WithFix("if no controller manages it, deregister the instance yourself")
-		return f.wait(n, why, f.Policy.ReadyTimeout.Duration, stop), false
-	}
-	why := reason.New(TargetDraining, "%s is finishing its requests to %s", targets.Balancer, n.Instance)
-	return f.wait(n, why, fleet.LongestDeregistration, stop), false
 }
 
 // awaitAttachedBalancers waits for EnteringStandby to end, which takes as long as the group's deregistration delay.

@@ -139,7 +139,7 @@ func (n Node) Enter(phase Phase, now time.Time) Node {
 	case Draining:
 		n.Times.Cordoned = cmp.Or(n.Times.Cordoned, now)
 	case Drained:
-		n.Times.Drained = now
+		n.Times.Drained, n.Lap = now, Lap{}
 	case Terminated:
 		n.Times.Terminated = now
 	case Selected, Waiting, Replacing, Returning:

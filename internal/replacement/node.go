@@ -45,6 +45,7 @@ type Node struct {
 	Hooks []policy.HookPoint `json:"hooks,omitempty"`
 	// Excluded is set before the node is taken out of the load balancers that controllers manage.
 	Excluded bool `json:"excluded,omitempty"`
+	Lap      Lap  `json:"lap,omitzero"`
 	// Deregistering is set while a load balancer is finishing its requests to the node, and nothing else holds it up.
 	Deregistering bool `json:"deregistering,omitempty"`
 	// ForcedAt is when the drain timed out under a policy that says force.

@@ -45,13 +45,11 @@ func Observe(n Node, f Facts) Decision {
 }
 
 func deregistering(n Node, member *drift.Member, now time.Time) bool {
-	// A PDB may refuse an eviction for this long in a healthy drain.
-	const usualRefusal = time.Minute
-	if n.At(Drained) && n.Wait.Code == TargetDraining {
-		return true
-	}
-	return n.At(Cleared, Draining, Drained) && n.Strategy.Traits().Decrements && member.State == fleet.EnteringStandby &&
-		!n.Wait.Routine && !n.Wait.NeedsOperator(now, usualRefusal)
+	// A PDB may refuse an eviction, or a controller lag, for this long when all is well.
+	const usualWait = time.Minute
+	attached := n.At(Cleared, Draining, Drained) && n.Strategy.Traits().Decrements && member.State == fleet.EnteringStandby
+	managed := n.At(Drained) && n.Excluded && member.Node != nil && member.Node.Marks.NoBalancers
+	return (attached || managed) && !n.Wait.Routine && !n.Wait.NeedsOperator(now, usualWait)
 }
 
 // noLongerOutdated is true after a revert, for example. A node that has left the cluster may have been outdated by

@@ -236,7 +236,10 @@ func TestAwaitDrain(t *testing.T) {
 
 func TestAwaitTermination(t *testing.T) {
 	managed := func(healthy map[string]bool) func(*scene) {
-		return func(s *scene) { s.Group.Managed = []fleet.Targets{{Healthy: healthy}} }
+		return func(s *scene) {
+			s.Balancers = []fleet.Balancer{{Name: "ingress"}}
+			s.Snapshot.Managed = map[string]fleet.Targets{"ingress": {Balancer: s.Balancers[0], Healthy: healthy}}
+		}
 	}
 	// The volume of a DaemonSet's pod stays attached for as long as the node runs.
 	volumes := func(attachments ...cluster.Attachment) func(*scene) {

@@ -35,8 +35,9 @@ func provenImages(tries []FirstTry) []FirstTry {
 	return tries[max(0, len(tries)-mostProvenImages):]
 }
 
-// assignFirstTries brings each try up to date, and fills in the candidates' shares.
-func assignFirstTries(tries []FirstTry, candidates []candidate, pool Pool) []FirstTry {
+// assignFirstTries brings each try up to date, and fills in the candidates' shares. A group keeps its turn only
+// while its rotation is running.
+func assignFirstTries(tries []FirstTry, candidates []candidate, running func(group string) bool) []FirstTry {
 	tries = slices.Clone(tries)
 	for _, c := range candidates {
 		if !slices.ContainsFunc(tries, func(t FirstTry) bool { return t.Change == c.Change }) {
@@ -46,7 +47,7 @@ func assignFirstTries(tries []FirstTry, candidates []candidate, pool Pool) []Fir
 	for i, try := range tries {
 		same := lists.Where(candidates, func(c candidate) bool { return c.Change == try.Change })
 		driven := slices.ContainsFunc(candidates, func(c candidate) bool { return c.group == try.Group })
-		try = try.next(same, !driven && pool.isOpen(try.Group))
+		try = try.next(same, !driven && running(try.Group))
 		for _, c := range same {
 			if c.group == try.Group {
 				continue

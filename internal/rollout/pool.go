@@ -40,7 +40,7 @@ func (p Pool) withEndings(latest map[string]*rotation.Rotation, limits Limits) P
 		}
 		p[i].Ended, p[i].Holds = true, 0
 		if r != nil && r.Leftovers.Desired != nil {
-			p[i].Holds = r.Leftovers.Desired.Left - r.Leftovers.Desired.Owner
+			p[i].Holds = (r.Leftovers.Desired.Left - r.Leftovers.Desired.Owner) / max(1, r.Weight)
 		}
 		// Where only so many groups run at once, the next one takes this one's place.
 		if limits.Groups > 0 {
@@ -51,10 +51,6 @@ func (p Pool) withEndings(latest map[string]*rotation.Rotation, limits Limits) P
 		return nil
 	}
 	return p
-}
-
-func (p Pool) isOpen(group string) bool {
-	return slices.ContainsFunc(p, func(stake Stake) bool { return stake.Group == group && !stake.Ended })
 }
 
 // divide says how many slots each claim has. A number below what it uses only keeps it from starting more nodes.

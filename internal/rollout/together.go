@@ -51,7 +51,10 @@ func (c Commons) Share(
 	}
 	var slots []int
 	next.Pool, slots = next.Pool.divide(claims, limits)
-	next.Images = assignFirstTries(next.Images, candidates, next.Pool)
+	next.Images = assignFirstTries(next.Images, candidates, func(group string) bool {
+		r := latest[group]
+		return r.IsOpen() && r.Lease.Expires.After(now)
+	})
 	for i, p := range participants {
 		shares[i].Borrowed = slots[i] - claims[i].Own
 		rotations = append(rotations, rotation.WithShare(*p.Rotation, shares[i], steer && len(participants) > 1, now))

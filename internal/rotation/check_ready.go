@@ -56,7 +56,11 @@ func CheckReady(v *View) Rotation {
 			p.clear(n, "")
 		}
 	}
-	p.pair(unpaired)
+	if d.Weight > 0 {
+		p.pairByCapacity(unpaired)
+	} else {
+		p.pair(unpaired)
+	}
 	return d.Rotation
 }
 
@@ -87,7 +91,9 @@ func newPairing(d *draft) *pairing {
 		case taken[m.ID]:
 		case p.report.Fault(m.ID) != "" || bornOutdated(&d.View, m):
 			p.booting = append(p.booting, m)
-		case m.Outdated != "" || unneeded > 0:
+		case d.Weight > 0 && m.Outdated == "" && neededByWeight(&d.View, m):
+			p.free = append(p.free, m)
+		case d.Weight > 0 || m.Outdated != "" || unneeded > 0:
 			unneeded--
 			spendLaunch(d, m.ID)
 		default:

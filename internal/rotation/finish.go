@@ -75,6 +75,9 @@ func unfinished(v *View) reason.Reason {
 	if v.Suspect.Exists() || v.Undo != nil {
 		return v.Suspect.Reason
 	}
+	if len(outdatedWarm(v)) > 0 {
+		return warmPoolGate(v)
+	}
 	if left := candidates(v); len(left) > 0 {
 		return reason.New(NodeNotSelectable, "waiting for the turn of %s, which is %s", left[0].Name(), left[0].State)
 	}
@@ -95,6 +98,9 @@ type Restoration struct {
 	// Max is the maximum size to set, if SetMax.
 	Max    int
 	SetMax bool
+	// WarmPool is the owner's settings, or nil. DeletePolicy removes the rotation's scaling policy.
+	WarmPool     *fleet.WarmPool
+	DeletePolicy bool
 	// Release removes the rotation's tag.
 	Release bool
 }
@@ -102,7 +108,10 @@ type Restoration struct {
 // Restore says what to put back on the group, and reports as problems what cannot be.
 func Restore(v *View) (Rotation, Restoration) {
 	d, log := v.draft(), v.UndoLog
-	restoration := Restoration{Resume: log.Suspended, Release: log.Claimed}
+	restoration := Restoration{
+		Resume: log.Suspended, WarmPool: v.capacity().RestoredWarmPool(), DeletePolicy: log.ScalingPolicy,
+		Release: log.Claimed,
+	}
 	d.Leftovers = capacity.Leftovers{Rebalance: leavesZonesUneven(v)}
 	if owner := log.Desired.Owner; log.Desired.Expected > owner {
 		d.Leftovers.Desired = &capacity.Raised{Owner: owner, Left: log.Desired.Expected}

@@ -46,6 +46,9 @@ func passGates(d *draft, refresh *fleet.Refresh) bool {
 	case d.Listing.Unhealthy != "":
 		d.Wait = clock.Wait(d.Wait, healthGate(&d.View), d.Policy.ReadyTimeout.Duration)
 		outcome, hopeless = Incomplete, clock.Expired(d.Wait)
+	case warmPoolGate(&d.View).Exists():
+		d.Wait = clock.Wait(d.Wait, warmPoolGate(&d.View), d.Policy.ReadyTimeout.Duration)
+		outcome, hopeless = Failed, clock.Expired(d.Wait)
 	default:
 		d.Wait = reason.Wait{}
 		return true
@@ -58,7 +61,7 @@ func passGates(d *draft, refresh *fleet.Refresh) bool {
 
 // gated reports whether the last look at the gates found one closed.
 func gated(r *Rotation) bool {
-	return slices.Contains([]reason.Code{OutsideWindow, InstanceRefresh, ClusterUnhealthy}, r.Wait.Code)
+	return slices.Contains([]reason.Code{OutsideWindow, InstanceRefresh, ClusterUnhealthy, WarmPoolEmptying}, r.Wait.Code)
 }
 
 func windowGate(v *View) (closed reason.Reason, opening time.Time) {

@@ -105,7 +105,7 @@ func countFailedLaunch(d *draft, launch *Launch, why reason.Reason) {
 	case d.Undo != nil:
 	case !worked && d.Booted.Failed >= 2:
 		blameTarget(d, why)
-	case d.Booted.Failed > max(leastTries, d.Totals.Desired/shareOfGroup):
+	case d.Booted.Failed > max(leastTries, d.Totals.Desired/d.weight()/shareOfGroup):
 		failWithoutBlame(d, reason.New(why.Code, "%d new instances have failed; %s", d.Booted.Failed, why.Message))
 	default:
 		d.notify(why.Message + "; it counts as a failed launch")

@@ -18,6 +18,7 @@ const ReplacementOutdated reason.Code = "ReplacementOutdated"
 type Launch struct {
 	Instance string    `json:"instance"`
 	At       time.Time `json:"at"`
+	Weight   int       `json:"weight,omitempty"`
 	// Proven is set once the instance has been usable. A later fault says nothing about the image.
 	Proven bool `json:"proven,omitempty"`
 	// Spent is set once the instance has replaced a node, or is not needed to.
@@ -25,6 +26,8 @@ type Launch struct {
 	// Failed is set once the instance has been given up on.
 	Failed bool `json:"failed,omitempty"`
 }
+
+func (l Launch) units() int { return max(1, l.Weight) }
 
 // Booted is how the target's instances have fared.
 type Booted struct {
@@ -58,7 +61,7 @@ func observeLaunches(d *draft) {
 		starting := m.Node != nil && m.Node.Ready && d.now().Sub(m.Node.ReadyChanged) < time.Minute
 		wasThere := m.Outdated != "" && m.LaunchedAt.Before(d.StartedAt) && !starting
 		if !known[m.ID] && m.LaunchedAt.After(horizon) && !wasThere && m.State.Counted() {
-			d.Launches = append(d.Launches, Launch{Instance: m.ID, At: m.LaunchedAt})
+			d.Launches = append(d.Launches, Launch{Instance: m.ID, At: m.LaunchedAt, Weight: m.Weight})
 		}
 	}
 	for i, launch := range d.Launches {
@@ -101,7 +104,7 @@ func longNotReady(v *View, m *drift.Member) bool {
 
 // bornOutdated is true of an instance that is outdated although it was launched from the present target.
 func bornOutdated(v *View, m *drift.Member) bool {
-	return m.Outdated != "" && m.LaunchedAt.After(v.TargetSince)
+	return m.Outdated != "" && m.LaunchedAt.After(v.TargetSince) && !mayBeFromWarmPool(v, m)
 }
 
 // newInstances are those that have not replaced anything yet, oldest first.

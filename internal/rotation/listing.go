@@ -47,7 +47,7 @@ type Listing struct {
 	Baseline readiness.Baseline `json:"baseline,omitzero"`
 	// Unhealthy names the critical pods that were not Ready.
 	Unhealthy string `json:"sick,omitempty"`
-	// Balancers are the load balancers that a controller has registered the group's instances with.
+	// Balancers are the load balancers that a controller may have registered the group's instances with.
 	Balancers []fleet.Balancer `json:"balancers,omitempty"`
 }
 

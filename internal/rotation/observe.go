@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/noderoll/noderoll/internal/capacity"
 	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/lists"
@@ -44,6 +45,7 @@ func Observe(v *View) Rotation {
 	}
 	observeDesired(d)
 	observeTarget(d)
+	observeWarmPool(d)
 	observeLaunches(d)
 	observeOtherFailures(d)
 	for _, targets := range servingBalancers(&d.View) {
@@ -62,7 +64,17 @@ func Observe(v *View) Rotation {
 	return d.Rotation
 }
 
+// ResizeInDoubt is a call of the rotation's that may have crossed one of the owner's. Observe then needs to know what
+// the group's activities say of it.
+func ResizeInDoubt(v *View) *capacity.Resize {
+	desired, _ := v.capacity().Observe()
+	return desired.InDoubt()
+}
+
 func observeDesired(d *draft) {
+	if len(d.ASG.Weights) > 0 {
+		d.Weight = max(d.Weight, d.ASG.Heaviest())
+	}
 	owner := d.UndoLog.Desired.Owner
 	desired, putBack := d.capacity().Observe()
 	// The removal of a replacement is no wish of the owner's for a smaller group.

@@ -17,6 +17,6 @@ func Pace(r *Rotation, now time.Time) time.Duration {
 		waits = append(waits, r.InFlight[i].Wait)
 	}
 	// A pass over a large group reads more, and has many nodes to move whenever it comes.
-	shortest := time.Duration(2+min(r.Totals.Desired/300, 3)) * time.Second
+	shortest := time.Duration(2+min(r.Totals.Desired/r.weight()/300, 3)) * time.Second
 	return reason.Pace(now, cmp.Or(r.CallFailure.Since, r.ChangedAt), shortest, waits)
 }

@@ -18,8 +18,6 @@ const (
 	GroupDeleting    reason.Code = "GroupDeleting"
 	GroupManaged     reason.Code = "GroupManaged"
 	ControlPlane     reason.Code = "ControlPlane"
-	GroupWeighted    reason.Code = "GroupWeighted"
-	GroupHasWarmPool reason.Code = "GroupHasWarmPool"
 	GroupUsesLattice reason.Code = "GroupUsesLattice"
 	ProcessSuspended reason.Code = "ProcessSuspended"
 	NoClusterTag     reason.Code = "NoClusterTag"
@@ -42,11 +40,6 @@ func Refusal(g *fleet.Group) reason.Reason {
 		return reason.New(GroupManaged, "it belongs to an EKS managed node group; update it through EKS")
 	case slices.ContainsFunc(controlPlaneTags, g.HasTag):
 		return reason.New(ControlPlane, "it holds control-plane nodes")
-	case g.Weighted:
-		return reason.New(GroupWeighted, "it counts capacity in weights, not instances, which noderoll does not support")
-	case g.WarmPool:
-		return reason.New(GroupHasWarmPool,
-			"it has a warm pool, whose instances keep the old image; remove the pool for the rotation")
 	case g.Lattice:
 		return reason.New(GroupUsesLattice,
 			"it serves a VPC Lattice target group, in which noderoll cannot tell when a replacement is healthy")
@@ -101,7 +94,7 @@ func ClusterRefusal(v *View, vouched bool) reason.Reason {
 			return reason.New(UnknownInstance, "instance %s is not in it", id)
 		}
 	}
-	return reason.Reason{}
+	return warmPoolRefusal(v)
 }
 
 // ClaimRefusal says who else is rotating the group. A late read may still show the tag of this runner's last rotation.
@@ -118,13 +111,17 @@ func ClaimRefusal(g *fleet.Group, last *Rotation) reason.Reason {
 // HasWork reports whether a new rotation has a node to replace, or something of the last one's to undo.
 func HasWork(v *View) bool {
 	log := v.UndoLog
-	return len(v.Members.Outdated()) > 0 || log.Desired.Expected != log.Desired.Owner || log.Max != nil ||
+	return len(v.Members.Outdated())+len(outdatedWarm(v)) > 0 || log.Desired.Expected != log.Desired.Owner || log.Max != nil ||
 		len(log.Suspended) > 0
 }
 
 // Intent says what a new rotation that has work is about to do.
 func Intent(v *View) string {
 	outdated := v.Members.Outdated()
+	if warm := outdatedWarm(v); len(outdated) == 0 && len(warm) > 0 {
+		return fmt.Sprintf("%s: its warm pool has %s, and is emptied so that it fills anew.",
+			v.Group, words.Count(len(warm), "outdated instance"))
+	}
 	if len(outdated) == 0 {
 		return v.Group + " is up to date, but its last rotation left changes that are still to be undone."
 	}

@@ -101,6 +101,11 @@ type Rotation struct {
 	// LastTermination is where the policy's nodeInterval counts from.
 	LastTermination time.Time `json:"lastTermination,omitzero"`
 
+	// Weight is the most capacity units that one of the group's instances counts for. It is zero without weights.
+	Weight int `json:"weight,omitempty"`
+	// WarmUntil is when the warm pool was first seen to be empty. An outdated launch from before then came from there.
+	WarmUntil time.Time `json:"warmUntil,omitzero"`
+
 	UndoLog capacity.UndoLog `json:"footprint"`
 	// Leftovers are set at the end.
 	Leftovers capacity.Leftovers `json:"leftovers,omitzero"`
@@ -237,8 +242,17 @@ func (r *Rotation) clock(now time.Time) reason.Clock {
 	return reason.Clock{Now: now, Resumed: r.Resumed}
 }
 
-// limits are maxSurge and maxUnavailable, for the owner's desired capacity.
-func (r *Rotation) limits() (surge, unavailable int) { return r.Policy.Limits(r.UndoLog.Desired.Owner) }
+// limits are maxSurge and maxUnavailable in nodes, for the owner's desired capacity. With weights every node counts as
+// the heaviest, and one may always go.
+func (r *Rotation) limits() (surge, unavailable int) {
+	surge, unavailable = r.Policy.Limits(r.UndoLog.Desired.Owner)
+	if surge == 0 {
+		return 0, max(unavailable/r.weight(), min(unavailable, 1))
+	}
+	return max(surge/r.weight(), 1), unavailable / r.weight()
+}
+
+func (r *Rotation) weight() int { return max(1, r.Weight) }
 
 // OnlyAwaitsBatchWork is true while every node in flight waits for pods that will end by themselves.
 func (r *Rotation) OnlyAwaitsBatchWork() bool {

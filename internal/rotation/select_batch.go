@@ -74,7 +74,7 @@ func freeSlots(v *View) map[capacity.Slot]int {
 			free[slot]--
 		}
 	}
-	if v.UndoLog.Desired.Resize != nil {
+	if v.UndoLog.Desired.Unsettled() {
 		free[capacity.SurgeSlot] = 0
 	}
 	return free

@@ -72,7 +72,7 @@ func DemandOf(v *View) Demand {
 	nodes := surgeSlotsUsed(&v.Rotation) + len(candidates(v))
 	demand.Most = min(nodes, demand.Own)
 	if mayBorrow(v) {
-		demand.Most = min(nodes, v.UndoLog.Desired.Owner, MostInFlight)
+		demand.Most = min(nodes, max(demand.Own, v.UndoLog.Desired.Owner/v.weight()), MostInFlight)
 	}
 	demand.Work = time.Duration(nodes) * (cmp.Or(v.Booted.Slowest, usualBoot) + usualDrain + v.Listing.Effort.Drain)
 	demand.Chain = v.Listing.Effort.Chain
@@ -140,7 +140,7 @@ func surplusOnRecord(r *Rotation) int {
 	owing := lists.Count(r.running(), func(n *replacement.Node) bool {
 		return n.Strategy.Traits().Decrements && n.At(replacement.Selected, replacement.Waiting, replacement.Releasing)
 	})
-	return max(0, r.UndoLog.Desired.Expected-r.UndoLog.Desired.Owner-owing)
+	return max(0, (r.UndoLog.Desired.Expected-r.UndoLog.Desired.Owner)/r.weight()-owing)
 }
 
 // WithShare takes in what the cluster allows. steer is set once any rotation is about to move pods, which must then

@@ -46,6 +46,10 @@ func Scale(v *View) (Rotation, GroupCalls) {
 	conditions := capacity.Conditions{
 		Held: map[string]bool{}, BelowFloor: report.Spare < 0, MoreToReplace: moreToReplace(&d.View),
 		LaunchStalled: !overdue.IsZero() && d.now().Sub(overdue) > fleet.ReadLag && d.LaunchError == "",
+		Terminating: slices.ContainsFunc(d.nodes(replacement.Terminated), func(n *replacement.Node) bool {
+			return n.Strategy.Traits().Replacement != capacity.BeforeDrain
+		}),
+		EmptyWarmPool: emptiesWarmPool(&d.View),
 	}
 	for instance := range held {
 		conditions.Held[instance] = true
@@ -66,7 +70,8 @@ func pairs(nodes []*replacement.Node) []readiness.Pair {
 // claim tags the group. Nothing else is done until a read shows that the tag is this rotation's and not a rival's.
 func claim(v *View) (Rotation, GroupCalls) {
 	steering := !v.UndoLog.TaintedAt.IsZero() && v.Undo == nil
-	if v.rival() != "" || !steering && len(v.running()) == 0 && v.capacity().Surplus() == 0 && len(v.UndoLog.Suspended) == 0 {
+	idle := len(v.running()) == 0 && v.capacity().Surplus() == 0 && len(v.UndoLog.Suspended) == 0
+	if v.rival() != "" || idle && !steering && !emptiesWarmPool(v) {
 		return v.Rotation, GroupCalls{}
 	}
 	d := v.draft()

@@ -2,6 +2,7 @@ package rotation
 
 import (
 	"github.com/noderoll/noderoll/internal/drain"
+	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/replacement"
 )
 
@@ -24,9 +25,10 @@ func DrainedNodes(v *View) []string {
 // Terminate lists the instances that this snapshot shows to be safe to terminate.
 func Terminate(v *View) (next Rotation, instances []string) {
 	d := v.draft()
+	dropUnrelated(d)
 	facts := replacement.TerminationFacts{
 		Facts: d.facts(), Group: d.ASG, Readiness: d.readiness(), Leaving: d.leaving(),
-		LocalData: drain.NewLocalData(d.Snapshot),
+		LocalData: drain.NewLocalData(d.Snapshot), Balancers: fleet.SortedBalancers(d.Listing.Balancers),
 	}
 	for _, n := range d.nodes(replacement.Drained) {
 		facts.Terminating = len(instances)

@@ -34,18 +34,18 @@ func ShrankWithLaunch(v *View) bool {
 	return slices.ContainsFunc(v.Launches, func(l Launch) bool { return vanished(v, l) }) && shrinkage(v) > 0
 }
 
-// failRemovedLaunches finds at most that many launches that have been terminated with a decrement, and counts them as
+// failRemovedLaunches finds launches of at most that many units that have been terminated with a decrement, and counts them as
 // failed. cluster-autoscaler does that to an instance that never joins.
 func failRemovedLaunches(d *draft, most int) (removed int) {
 	for i, launch := range d.Launches {
 		if removed >= most || !vanished(&d.View, launch) || slices.Contains(d.ASG.ScaledIn, launch.Instance) {
 			continue
 		}
-		removed++
+		removed += launch.units()
 		if !launch.Failed {
 			countFailedLaunch(d, &d.Launches[i], reason.New(ReplacementNotUsable,
 				"the replacement %s never became usable, and somebody else has removed it", launch.Instance))
 		}
 	}
-	return removed
+	return min(removed, most)
 }

@@ -46,8 +46,11 @@ func (v *View) With(next Rotation) *View {
 }
 
 func (v *View) match() drift.Members {
-	rules := drift.Rules{Target: v.ASG.Target, Policy: v.Policy, Scope: v.Scope, At: v.StartedAt}
-	return rules.Members(v.ASG.Instances, v.Snapshot.Nodes)
+	return v.rules().Members(v.ASG.Instances, v.Snapshot.Nodes)
+}
+
+func (v *View) rules() *drift.Rules {
+	return &drift.Rules{Target: v.ASG.Target, Policy: v.Policy, Scope: v.Scope, At: v.StartedAt}
 }
 
 func (v *View) now() time.Time { return v.Snapshot.Now }
@@ -87,6 +90,7 @@ func (v *View) leaving() map[string]bool {
 func (v *View) capacity() capacity.Group {
 	g := capacity.Group{
 		Group: &v.ASG.Group, Members: v.Members, Log: v.UndoLog, Claimed: v.claimed(), Rival: v.rival() != "", Now: v.now(),
+		LastResize: v.ASG.LastResize,
 	}
 	for _, n := range v.running() {
 		node := capacity.Node{Instance: n.Instance, Strategy: n.Strategy, Need: n.Phase.Row().Need}
@@ -104,7 +108,9 @@ func (v *View) readiness() readiness.Report {
 	return readiness.Assess(readiness.Input{
 		Snapshot: v.Snapshot, Members: v.Members, Policy: &v.Policy,
 		New: newInstanceIDs(v), InFlight: v.inFlight(), Leaving: v.leaving(),
-		Baseline: v.Listing.Baseline, Balancers: servingBalancers(v), Floor: v.UndoLog.Desired.Owner - unavailable,
+		Baseline: v.Listing.Baseline, Balancers: servingBalancers(v),
+		Floor:    v.UndoLog.Desired.Owner - unavailable*v.weight(),
+		Heaviest: v.Weight,
 	})
 }
 

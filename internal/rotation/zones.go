@@ -13,7 +13,7 @@ func evenOutZones(d *draft) {
 		return
 	}
 	g := d.capacity()
-	if g.Log.Desired.Resize != nil || g.Surplus() != 0 || g.OverDesired() != 0 || !g.RebalanceDue() {
+	if g.Log.Desired.Unsettled() || g.Surplus() != 0 || g.Shortfall() > 0 || g.OverDesired() >= g.Heaviest() || !g.RebalanceDue() {
 		return
 	}
 	d.UndoLog.EvenedOut = true

@@ -51,7 +51,7 @@ type Instance struct {
 func NewGroup(g *fleet.Group, p policy.Policy, members drift.Members) Group {
 	group := Group{
 		Name: g.Name, Min: g.Min, Desired: g.Desired, Max: g.Max, Zones: g.Zones, Suspended: g.Suspended,
-		WarmPool: g.WarmPool, Policy: NewPolicy(p),
+		WarmPool: g.WarmPool != nil, Policy: NewPolicy(p),
 	}
 	for _, m := range members.Where(func(m *drift.Member) bool { return m.State.Counted() }) {
 		group.Instances = append(group.Instances, Instance{

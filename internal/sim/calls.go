@@ -185,6 +185,9 @@ func (w *World) admitAWS(call *account.Call) (answered func(), err error) {
 		text := http.StatusText(status)
 		return nil, &account.Error{Status: status, Code: strings.ReplaceAll(text, " ", ""), Message: text}
 	}
+	if !w.quotas.admit(call, w.Now()) {
+		return nil, account.Throttling()
+	}
 	if err := w.authorize(call); err != nil {
 		return nil, err
 	}

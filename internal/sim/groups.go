@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -19,9 +20,6 @@ import (
 	"github.com/noderoll/noderoll/internal/sim/scenario"
 )
 
-// weight is that of every type in a weighted group, whose sizes are then in units.
-const weight = 2
-
 // group is a scenario's group and what has become of it.
 type group struct {
 	scenario.Group
@@ -32,8 +30,8 @@ type group struct {
 	first []string
 	// copied has those instances by ID, if the group comes from a snapshot.
 	copied map[string]scenario.CopiedInstance
-	// balancer is the name of its load balancer, if it has one.
-	balancer string
+	// balancers names its load balancers.
+	balancers []string
 	// targets is nil without a load balancer.
 	targets *targets
 	boots   boots
@@ -55,7 +53,7 @@ type asked struct {
 
 func (w *World) addGroup(spec scenario.Group) error {
 	g := &group{Group: spec, enrolled: w.scenario.Policy}
-	g.boots, g.ownersDesired = newBoots(spec.Boot, w.boots, w.options.Seed, len(w.groups)), g.Nodes*g.units()
+	g.boots, g.ownersDesired = newBoots(spec.Boot, w.boots, w.options.Seed, len(w.groups)), g.firstUnits()
 	w.groups = append(w.groups, g)
 	var err error
 	if g.source, err = w.newSource(spec); err != nil {
@@ -78,9 +76,8 @@ func (w *World) addGroup(spec scenario.Group) error {
 }
 
 func (w *World) groupSpec(g *group) account.GroupSpec {
-	units := g.units()
 	spec := account.GroupSpec{
-		Name: g.Name, Min: g.Min * units, Max: g.Max * units, Desired: g.Nodes * units,
+		Name: g.Name, Min: g.Min * slices.Min(g.weights()), Max: g.Max * g.heaviest(), Desired: g.firstUnits(),
 		Tags:    map[string]string{fleet.ClusterTagPrefix + ClusterName: "owned", fleet.PolicyTag: policyName},
 		Running: g.source.firstInstances(),
 	}
@@ -115,38 +112,55 @@ func (w *World) groupSpec(g *group) account.GroupSpec {
 		spec.WarmPool = &astypes.WarmPoolConfiguration{PoolState: astypes.WarmPoolStateStopped}
 	}
 	if b := g.LoadBalancer; b != nil {
-		g.balancer = fmt.Sprintf("ingress-%d", len(w.groups))
-		w.Account.CreateBalancer(account.Balancer{
-			Name: g.balancer, Classic: b.Kind == scenario.Classic, DeregistrationDelay: b.DeregistrationDelay.Duration,
-		})
+		for i := range b.TargetGroups {
+			name := fmt.Sprintf("ingress-%d", len(w.groups))
+			if b.TargetGroups > 1 {
+				name = fmt.Sprintf("service-%d-of-%d", i+1, b.TargetGroups)
+			}
+			g.balancers = append(g.balancers, name)
+			w.Account.CreateBalancer(account.Balancer{
+				Name: name, Classic: b.Kind == scenario.Classic, DeregistrationDelay: b.DeregistrationDelay.Duration,
+			})
+		}
 		if !g.controlled() {
-			spec.Balancers = []string{g.balancer}
+			spec.Balancers = g.balancers
 		}
 	}
 	return spec
 }
 
-// units is how much of the group's desired capacity one instance fills.
-func (g *group) units() int {
-	if g.Weighted {
-		return weight
+// weights are how much of desired capacity an instance of each type fills.
+func (g *group) weights() []int { return weightsOf(g.Group) }
+
+func weightsOf(spec scenario.Group) []int {
+	switch {
+	case spec.Weights != nil:
+		return spec.Weights
+	case spec.Weighted:
+		return []int{2, 2}
 	}
-	return 1
+	return []int{1, 1}
 }
 
-// size counts the group's instances that run and are not terminating.
-func (g *group) size(a *account.Account) int {
-	instances := 0
+func (g *group) heaviest() int { return slices.Max(g.weights()) }
+
+// firstUnits is the desired capacity that its first instances fill. They take the types in turn.
+func (g *group) firstUnits() int { return (g.Nodes+1)/2*g.weights()[0] + g.Nodes/2*g.weights()[1] }
+
+// beyond is how many instances run, and are not terminating, that a desired capacity does not call for. With weights
+// it counts instances of the lightest type.
+func (g *group) beyond(a *account.Account, desired int) int {
+	units := 0
 	for instance := range a.Instances(g.Name) {
 		if staying(instance) {
-			instances++
+			units += instance.Weight
 		}
 	}
-	return instances
+	return max(0, (units-desired)/slices.Min(g.weights()))
 }
 
-// extra is how many of those its owner has not asked for.
-func (g *group) extra(a *account.Account) int { return max(0, g.size(a)-g.ownersDesired/g.units()) }
+// extra is how many instances its owner has not asked for.
+func (g *group) extra(a *account.Account) int { return g.beyond(a, g.ownersDesired) }
 
 // controlled reports whether a controller in the cluster registers the group's instances with its balancer.
 func (g *group) controlled() bool {

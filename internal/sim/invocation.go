@@ -111,7 +111,8 @@ func (w *World) host(f *function) wiring.Host {
 	}
 	return wiring.Host{
 		Getenv: func(key string) string { return f.Environment[key] },
-		AWS:    config, Now: w.Now, Each: w.each, Log: w.options.Log.With("function", f.name),
+		AWS:    config, Now: w.Now, Each: w.each, WaitUntil: w.waitUntil,
+		Log: w.options.Log.With("function", f.name),
 		TuneCluster: func(config *rest.Config) {
 			config.Transport, config.TLSClientConfig = wire{w, w.Cluster}, rest.TLSClientConfig{}
 		},
@@ -137,6 +138,12 @@ func (w *World) spend(d time.Duration) {
 		inv.kill("Sandbox.Timedout", fmt.Sprintf("%s timed out after %s", inv.function.name, inv.function.Timeout))
 	}
 	w.clock.AdvanceTo(inv.reached)
+}
+
+func (w *World) waitUntil(_ context.Context, t time.Time) {
+	if wait := t.Sub(w.running.reached); wait > 0 {
+		w.spend(wait)
+	}
 }
 
 // each runs calls one after another, but takes only as long as they would in parallel lanes.

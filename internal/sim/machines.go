@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/noderoll/noderoll/internal/sim/account"
 	"github.com/noderoll/noderoll/internal/sim/apps"
@@ -68,6 +69,13 @@ func (w *World) machine(instance account.Instance) kubernetes.Machine {
 	g, image := w.group(instance.Group), w.images[instance.ImageID]
 	allocatable := g.Allocatable()
 	maps.Copy(allocatable, image.Allocatable())
+	if instance.Type == secondType && g.Weights != nil {
+		first := apps.Node{Allocatable: allocatable}.Object().Status.Allocatable
+		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+			amount := first[name]
+			allocatable[name] = *resource.NewMilliQuantity(amount.MilliValue()*int64(g.Weights[1])/int64(g.Weights[0]), amount.Format)
+		}
+	}
 	if late := image.LateResource; late != nil {
 		delete(allocatable, late.Name)
 	}

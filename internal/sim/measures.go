@@ -90,7 +90,7 @@ func (w *World) measureLaunch(launched account.Instance) {
 	for _, other := range w.groups {
 		inCluster += other.extra(w.Account)
 	}
-	w.measures.peakExtra = max(w.measures.peakExtra, g.size(w.Account)-w.promises.OwnerDesired(g.Name))
+	w.measures.peakExtra = max(w.measures.peakExtra, g.beyond(w.Account, w.promises.OwnerDesired(g.Name)))
 	w.measures.peakExtraInCluster = max(w.measures.peakExtraInCluster, inCluster)
 	if inCluster == 1 && g.extra(w.Account) == 1 {
 		w.promises.SurgeBegan()

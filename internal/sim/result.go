@@ -57,6 +57,12 @@ type Result struct {
 	Outages            []api.Outage `json:"outages"`
 	HookDrains         []HookDrain  `json:"hookDrains"`
 
+	// PeakQuotaShare is the most of any request quota that noderoll took in one minute. Throttled counts its calls that
+	// a quota refused, and OthersThrottled those of other callers.
+	PeakQuotaShare  float64 `json:"peakQuotaShare"`
+	Throttled       int     `json:"throttled"`
+	OthersThrottled int     `json:"othersThrottled"`
+
 	AWS         Traffic `json:"aws"`
 	Kubernetes  Traffic `json:"kubernetes"`
 	Transitions int     `json:"transitions"`
@@ -102,6 +108,7 @@ func (w *World) Result(ctx context.Context) (Result, error) {
 	r := Result{
 		FloorSeconds: m.floor.Seconds(), PodsKilled: m.podsKilled, PeakExtraInstances: m.peakExtra,
 		PeakExtraInCluster: m.peakExtraInCluster, WorkloadsLeftDown: workloadsLeftDown(w),
+		PeakQuotaShare: round(w.quotas.peakShare, 3), Throttled: w.quotas.throttled, OthersThrottled: w.quotas.starved,
 		OutageSeconds:    round(m.downtime.seconds(w.Now()), 1),
 		MovesPerPod:      round(float64(w.Cluster.Deletions())/float64(max(m.pods, 1)), 3),
 		LowestReadyShare: round(m.lowestReadyShare, 3), Executions: len(w.executions.all),

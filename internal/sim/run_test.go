@@ -98,8 +98,6 @@ func TestARequestThatCannotStartChangesNothing(t *testing.T) {
 	for name, test := range map[string]struct{ scenario, group, want string }{
 		"unknown group":       {small, "nope", "no Auto Scaling group of that name"},
 		"unreachable cluster": {small + "events: [{at: 0, outage: {api: kubernetes, for: 1h}}]", workers, "unable to handle the request"},
-		"weighted":            {"groups: [{launch: mixed, weighted: true}]", workers, "weight"},
-		"warm pool":           {"groups: [{warmPool: true}]", workers, "warm pool"},
 		"launches suspended":  {"groups: [{suspended: [Launch]}]", workers, "Launch"},
 		"managed by EKS":      {`groups: [{tags: {"eks:nodegroup-name": a}}]`, workers, "managed"},
 		"not enrolled":        {"groups: [{withoutTags: [noderoll.io/policy]}]", workers, "noderoll.io/policy"},

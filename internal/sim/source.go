@@ -192,15 +192,15 @@ func (s *source) settings() *autoscaling.UpdateAutoScalingGroupInput {
 	case scenario.Configuration:
 		update.LaunchConfigurationName = new(first.configuration(first.inUse))
 	case scenario.Mixed:
-		var units *string
+		var firstWeight, secondWeight *string
 		if s.spec.Weighted {
-			units = new(strconv.Itoa(weight))
+			firstWeight, secondWeight = new(strconv.Itoa(weightsOf(s.spec)[0])), new(strconv.Itoa(weightsOf(s.spec)[1]))
 		}
 		update.MixedInstancesPolicy = &astypes.MixedInstancesPolicy{LaunchTemplate: &astypes.LaunchTemplate{
 			LaunchTemplateSpecification: s.reference(first),
 			Overrides: []astypes.LaunchTemplateOverrides{
-				{InstanceType: new(firstType), WeightedCapacity: units},
-				{InstanceType: new(secondType), WeightedCapacity: units, LaunchTemplateSpecification: s.reference(s.lines[1])},
+				{InstanceType: new(firstType), WeightedCapacity: firstWeight},
+				{InstanceType: new(secondType), WeightedCapacity: secondWeight, LaunchTemplateSpecification: s.reference(s.lines[1])},
 			},
 		}}
 	default:

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/sim/account"
 	"github.com/noderoll/noderoll/internal/sim/clock"
 	"github.com/noderoll/noderoll/internal/sim/kubernetes"
@@ -18,6 +19,8 @@ const (
 	healthyAfter = 20 * time.Second
 	// controllerDelay runs from a change to a node to the controller registering or deregistering it.
 	controllerDelay = 2 * time.Second
+	// reconcileTime is what the controller takes for each target group, which makes it use half of ELB's quota.
+	reconcileTime = 200 * time.Millisecond
 )
 
 // targets keeps the targets of one group's load balancer in step with their nodes.
@@ -27,8 +30,13 @@ type targets struct {
 	clock   *clock.Clock
 	images  map[string]scenario.Image
 	group   *group
-	// registered holds what the controller last did.
-	registered map[string]bool
+	quotas  *quotas
+	// registered holds what the controller last did, by target group and instance.
+	registered map[[2]string]bool
+	// stale holds, by target group, the instances whose nodes have changed since the controller looked at it. queue has
+	// those target groups in the order that it will.
+	stale map[string][]string
+	queue []string
 	// faults counts the events that are making an instance fail its health check.
 	faults map[string]int
 }
@@ -36,11 +44,13 @@ type targets struct {
 func newTargets(w *World, g *group) *targets {
 	t := &targets{
 		account: w.Account, cluster: w.Cluster, clock: w.clock, images: w.images, group: g,
-		registered: map[string]bool{}, faults: map[string]int{},
+		quotas: &w.quotas, registered: map[[2]string]bool{}, stale: map[string][]string{}, faults: map[string]int{},
 	}
 	if g.controlled() {
 		for _, id := range g.first {
-			t.register(id, true)
+			for _, balancer := range g.balancers {
+				t.register(balancer, id, true)
+			}
 		}
 	}
 	return t
@@ -48,20 +58,44 @@ func newTargets(w *World, g *group) *targets {
 
 func (t *targets) follow(id string) {
 	t.checkHealth(id)
-	if t.group.controlled() {
-		t.clock.After(controllerDelay, func() { t.register(id, t.wanted(id)) })
+	if !t.group.controlled() {
+		return
+	}
+	if len(t.queue) == 0 {
+		t.clock.After(controllerDelay, t.reconcile)
+	}
+	for _, balancer := range t.group.balancers {
+		if len(t.stale[balancer]) == 0 {
+			t.queue = append(t.queue, balancer)
+		}
+		t.stale[balancer] = lists.With(t.stale[balancer], id)
 	}
 }
 
-func (t *targets) register(id string, wanted bool) {
-	switch {
-	case wanted == t.registered[id]:
-	case wanted:
-		must(t.account.RegisterTarget(t.group.balancer, id))
-	default:
-		must(t.account.DeregisterTarget(t.group.balancer, id))
+// reconcile brings the next target group up to date. That takes a read from the quota that noderoll uses too.
+func (t *targets) reconcile() {
+	balancer := t.queue[0]
+	if t.quotas.admitOther(t.quotas.targetGroups(), t.clock.Now()) {
+		for _, id := range t.stale[balancer] {
+			t.register(balancer, id, t.wanted(id))
+		}
+		t.queue, t.stale[balancer] = t.queue[1:], nil
 	}
-	t.registered[id] = wanted
+	if len(t.queue) > 0 {
+		t.clock.After(reconcileTime, t.reconcile)
+	}
+}
+
+func (t *targets) register(balancer, id string, wanted bool) {
+	key := [2]string{balancer, id}
+	switch {
+	case wanted == t.registered[key]:
+	case wanted:
+		must(t.account.RegisterTarget(balancer, id))
+	default:
+		must(t.account.DeregisterTarget(balancer, id))
+	}
+	t.registered[key] = wanted
 }
 
 func (t *targets) wanted(id string) bool {

@@ -24,6 +24,12 @@ func (w *World) Group(name string) fleet.Group {
 		Name: name, Min: sizes.Min, Desired: sizes.Desired, Max: sizes.Max,
 		Tags: map[string]string{}, Instances: make([]fleet.Instance, 0, sizes.Alive),
 	}
+	if spec := w.group(name); spec != nil && spec.Weighted {
+		g.Weights = spec.weights()
+	}
+	if pool := settings.WarmPoolConfiguration; pool != nil {
+		g.WarmPool = &fleet.WarmPool{Min: int(aws.ToInt32(pool.MinSize)), MaxPrepared: int(*cmp.Or(pool.MaxGroupPreparedCapacity, aws.Int32(-1)))}
+	}
 	for _, tag := range settings.Tags {
 		g.Tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 	}
@@ -33,7 +39,7 @@ func (w *World) Group(name string) fleet.Group {
 	for i := range w.Account.Instances(name) {
 		// A machine that is lost in Standby stays listed, and somebody has to take it out.
 		if state := fleet.State(i.State); i.Alive() || state.InStandby() {
-			g.Instances = append(g.Instances, fleet.Instance{ID: i.ID, Zone: i.Zone, Type: i.Type, State: state, LaunchedAt: i.Launched})
+			g.Instances = append(g.Instances, fleet.Instance{ID: i.ID, Zone: i.Zone, Type: i.Type, State: state, Weight: i.Weight, LaunchedAt: i.Launched})
 		}
 	}
 	return g
@@ -45,6 +51,11 @@ func (w *World) Outdated(group string) []string {
 	var ids []string
 	for instance := range w.Account.Instances(group) {
 		if staying(instance) && g.outdates(instance) {
+			ids = append(ids, instance.ID)
+		}
+	}
+	for _, instance := range w.Account.WarmInstances(group) {
+		if g.source.differs(instance, g.asked.policy.IgnoreTagChanges) {
 			ids = append(ids, instance.ID)
 		}
 	}
@@ -68,7 +79,7 @@ func (t truth) Group(name string) fleet.Group {
 	g := t.World.Group(name)
 	for i := range t.Account.Instances(name) {
 		if state := fleet.State(i.State); !i.Alive() && state.Counted() {
-			g.Instances = append(g.Instances, fleet.Instance{ID: i.ID, Zone: i.Zone, State: state, LaunchedAt: i.Launched})
+			g.Instances = append(g.Instances, fleet.Instance{ID: i.ID, Zone: i.Zone, State: state, Weight: i.Weight, LaunchedAt: i.Launched})
 		}
 	}
 	return g
@@ -85,11 +96,28 @@ func (t truth) GroupOf(id string) string {
 	return instance.Group
 }
 
-func (t truth) HealthyTargets(group string) int {
-	if g := t.group(group); g.balancer != "" && !g.controlled() {
-		return t.Account.HealthyTargets(g.balancer)
+func (t truth) HealthyTargets(group string) (units int) {
+	g := t.group(group)
+	switch {
+	case g.LoadBalancer == nil || g.controlled():
+		return 0
+	case !g.Weighted:
+		return t.Account.HealthyTargets(g.balancers[0])
 	}
-	return 0
+	for instance := range t.Account.Instances(group) {
+		if t.Account.GetsRequests(instance.ID) {
+			units += instance.Weight
+		}
+	}
+	return units
 }
+
+func (t truth) Heaviest(group string) int { return t.group(group).heaviest() }
+
+func (t truth) ScalesInAfterExit() bool { return t.Account.Assume.ScalesInAfterExitStandby }
+
+func (t truth) ScalingPolicies(group string) []string { return t.Account.ScalingPolicies(group) }
+
+func (t truth) TellsCapacities() bool { return !t.Account.Assume.CauseOmitsCapacities }
 
 func (t truth) Policy(group string) policy.Policy { return t.group(group).asked.policy }

@@ -39,7 +39,7 @@ func (t truth) describe(instance account.Instance) promises.Instance {
 		ID: instance.ID, Group: instance.Group, Image: instance.ImageID, Launched: instance.Launched,
 		Outdated: t.group(instance.Group).outdates(instance), Standby: fleet.State(instance.State).InStandby(),
 		Ending: interrupted || !staying(instance), BreaksApps: image.BreaksApps,
-		Deregistered: t.group(instance.Group).balancer != "" && !t.Account.GetsRequests(instance.ID),
+		Deregistered: t.group(instance.Group).LoadBalancer != nil && !t.Account.GetsRequests(instance.ID),
 		RequestsEnd:  instance.RequestsEnd,
 	}
 }
@@ -78,10 +78,10 @@ func (t truth) ZonesEven(group string) bool {
 	counts := make([]int, len(settings.AvailabilityZones))
 	for instance := range t.Account.Instances(group) {
 		if zone := slices.Index(settings.AvailabilityZones, instance.Zone); fleet.State(instance.State).Counted() {
-			counts[zone]++
+			counts[zone] += instance.Weight
 		}
 	}
-	return len(counts) == 0 || slices.Max(counts)-slices.Min(counts) <= 1
+	return len(counts) == 0 || slices.Max(counts)-slices.Min(counts) <= t.group(group).heaviest()
 }
 
 func (t truth) Hooked(group string) bool { return t.group(group).LifecycleHook != nil }

@@ -78,6 +78,7 @@ type World struct {
 	state       state
 	promises    *promises.Checker
 	measures    measures
+	quotas      quotas
 
 	executions executions
 	running    *invocation
@@ -121,6 +122,7 @@ func New(s scenario.Scenario, options Options) (*World, error) {
 		reclaims: map[string]time.Time{}, holds: map[string]hold{},
 		boots: rand.New(rand.NewPCG(options.Seed, 1)), chance: rand.New(rand.NewPCG(options.Seed, 2)),
 	}
+	w.quotas = quotas{settings: s.Account, buckets: map[string]*bucket{}}
 	w.options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	if options.Handler == nil {
 		w.options.Handler = wiring.Handler
@@ -151,6 +153,7 @@ func New(s scenario.Scenario, options Options) (*World, error) {
 	w.startBus()
 	w.scheduleEvents()
 	w.startAutoscaler()
+	w.startOtherCallers()
 	w.clock.Advance(0)
 	return w, nil
 }

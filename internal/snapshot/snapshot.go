@@ -29,6 +29,10 @@ type Snapshot struct {
 	// Volumes are keyed by the namespace/name of their claim.
 	Volumes     map[string]cluster.Volume
 	Attachments []cluster.Attachment
+	// Managed has, by name, those of the load balancers that controllers manage that were read. They are a stretch of
+	// the whole list that begins at ManagedFrom, and some besides.
+	Managed     map[string]fleet.Targets
+	ManagedFrom string
 	// Server is the API server's version. It is read with DaemonSets.
 	Server cluster.Version
 	// MayRestart says whether noderoll has the right to restart Deployments. It is read with Workloads.
@@ -39,13 +43,18 @@ type Snapshot struct {
 type Group struct {
 	fleet.Group
 	Target fleet.Target
-	// Attached are the targets of the group's own load balancers, and Managed those of the load balancers that a
-	// controller has registered its instances with.
-	Attached, Managed []fleet.Targets
+	// Attached are the targets of the group's own load balancers.
+	Attached []fleet.Targets
+	// LastResize is the rotation's last change of desired capacity as the group's activities tell it: the values before
+	// and after. It is read only when somebody else has changed the value too, and is nil if they do not tell.
+	LastResize *Change
 	// ScaledIn holds the instances that it has lately chosen to terminate, to get down to its desired capacity. They
 	// are read only when a rotation has to know.
 	ScaledIn []string
 }
+
+// Change is desired capacity before and after a call.
+type Change struct{ From, To int }
 
 // Node is the node of that name, or nil.
 func (s *Snapshot) Node(name string) *cluster.Node {

@@ -27,6 +27,7 @@ import (
 	"github.com/noderoll/noderoll/internal/hook"
 	"github.com/noderoll/noderoll/internal/notify"
 	"github.com/noderoll/noderoll/internal/parallel"
+	"github.com/noderoll/noderoll/internal/quota"
 	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/store"
 	"github.com/noderoll/noderoll/statemachine"
@@ -38,6 +39,8 @@ type Host struct {
 	AWS    aws.Config
 	Now    func() time.Time
 	Each   parallel.Each
+	// WaitUntil, if set, takes the place of a timer. It returns early if the context ends.
+	WaitUntil func(context.Context, time.Time)
 	// TuneCluster, if set, may change how the cluster is reached.
 	TuneCluster func(*rest.Config)
 	// HookClient, if set, carries the calls of hooks and of other functions, which can take minutes.
@@ -146,13 +149,25 @@ func Local(host Host, cluster *rest.Config, state *store.Store, executions handl
 }
 
 func common(host Host) *handlers.Handlers {
-	parameters := ssm.NewFromConfig(host.AWS)
+	if host.WaitUntil == nil {
+		host.WaitUntil = waitUntil
+	}
+	quotas := quota.NewPacer(host.Now, host.WaitUntil)
+	paced := quotas.Pace(host.AWS)
+	parameters := ssm.NewFromConfig(paced)
 	parameter := func(ctx context.Context, name string) (string, error) { return cloud.Parameter(ctx, parameters, name) }
 	return &handlers.Handlers{
 		Automation: handlers.Automation{Parameter: parameter},
-		Cloud:      cloud.New(host.AWS, host.Each),
-		Hooks:      hook.Caller{Lambda: host.lambda()},
-		Policy:     cloud.Policies{Client: parameters}.Get,
-		Now:        host.Now, Each: host.Each, Log: host.Log,
+		Cloud:      cloud.New(paced, host.Each), Quotas: quotas,
+		Hooks:  hook.Caller{Lambda: host.lambda()},
+		Policy: cloud.Policies{Client: parameters}.Get,
+		Now:    host.Now, Each: host.Each, Log: host.Log,
+	}
+}
+
+func waitUntil(ctx context.Context, t time.Time) {
+	select {
+	case <-time.After(time.Until(t)):
+	case <-ctx.Done():
 	}
 }

@@ -3,6 +3,7 @@ package account
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -18,12 +19,16 @@ type activity struct {
 }
 
 func (a *Account) newActivity(g *group, description, cause, zone string) *activity {
+	var changes string
+	if strings.Contains(cause, "difference between desired and actual capacity") {
+		changes, g.changes = g.changes, ""
+	}
 	started := &activity{Activity: astypes.Activity{
 		ActivityId:           new(a.newUUID()),
 		AutoScalingGroupName: &g.name,
 		AutoScalingGroupARN:  g.AutoScalingGroupARN,
 		Description:          &description,
-		Cause:                new("At " + a.now().Format(time.RFC3339) + " " + cause),
+		Cause:                new(changes + "At " + a.now().Format(time.RFC3339) + " " + cause),
 		Details:              new(string(mustJSON(detail{"Availability Zone": zone}))),
 		StartTime:            new(a.now()),
 	}}

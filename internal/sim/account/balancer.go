@@ -1,6 +1,7 @@
 package account
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -40,8 +41,11 @@ type target struct {
 func (t *target) draining() bool { return !t.drained.IsZero() }
 func (t *target) healthy() bool  { return !t.draining() && t.instance.Serving && t.instance.Alive() }
 
-// CreateBalancer adds a balancer and returns a target group's ARN or a classic balancer's name.
+// CreateBalancer adds a balancer, unless there is one of that name, and returns a target group's ARN or a classic balancer's name.
 func (a *Account) CreateBalancer(spec Balancer) string {
+	if b, exists := a.balancers.get(spec.Name); exists {
+		return cmp.Or(b.arn, b.Name)
+	}
 	b := &balancer{Balancer: spec}
 	a.balancers.put(spec.Name, b)
 	if spec.Classic {

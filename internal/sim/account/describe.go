@@ -61,9 +61,10 @@ func (a *Account) describeMembers(g *group) []astypes.Instance {
 
 func (a *Account) describeMember(i *instance) (astypes.Instance, bool) {
 	seen, ok := i.past.seen(a)
-	if !ok || !seen.listed() {
-		return astypes.Instance{}, false
-	}
+	return describeInstance(i, seen), ok && seen.listed() && !seen.warm()
+}
+
+func describeInstance(i *instance, seen Instance) astypes.Instance {
 	member := astypes.Instance{
 		InstanceId: &i.ID, InstanceType: &i.Type, AvailabilityZone: &i.Zone, ProtectedFromScaleIn: &i.Protected,
 		LifecycleState: seen.State, HealthStatus: new("Healthy"), LaunchConfigurationName: optional(i.LaunchConfiguration),
@@ -82,7 +83,7 @@ func (a *Account) describeMember(i *instance) (astypes.Instance, bool) {
 	if i.imageOverridden {
 		member.ImageId = &i.ImageID
 	}
-	return member, true
+	return member
 }
 
 func (a *Account) describeGroupInstances(in *autoscaling.DescribeAutoScalingInstancesInput) (out *autoscaling.DescribeAutoScalingInstancesOutput, err error) {

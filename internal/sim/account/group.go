@@ -38,12 +38,15 @@ type group struct {
 	deleted bool
 
 	members      []*instance // those that have left too, while a lagging read can see them
+	warm         []*instance // whatever has ever been in its warm pool
 	counts       Counts
 	standbyUnits int
-	perZone      map[string]int
+	perZone      map[string]int // in capacity units
 
 	hooks      catalog[astypes.LifecycleHook]
 	activities []*activity
+	policies   map[string]int // each one's adjustment
+	changes    string         // of desired capacity, for the next cause
 	refreshes  []astypes.InstanceRefresh
 
 	due          []time.Time // when each missing unit of capacity is to be launched
@@ -152,7 +155,7 @@ type GroupSpec struct {
 	// Balancers are the names of target groups and classic balancers to attach.
 	Balancers []string
 	Hooks     []astypes.LifecycleHookSpecification
-	// WarmPool is only reported: no instance is ever warmed.
+	// WarmPool is full from the start, of instances like the first of Running.
 	WarmPool *astypes.WarmPoolConfiguration
 	// Operator is the service principal that alone may change the group.
 	Operator string
@@ -214,6 +217,13 @@ func (a *Account) CreateGroup(spec GroupSpec) error {
 		if err := a.addRunning(g, batch); err != nil {
 			return fmt.Errorf("fill group %s: %w", spec.Name, err)
 		}
+	}
+	for range g.warmPoolSize() {
+		i, err := a.addWarm(g, append(spec.Running, Running{})[0])
+		if err != nil {
+			return fmt.Errorf("fill the warm pool of %s: %w", spec.Name, err)
+		}
+		i.past = always(i.Instance)
 	}
 	a.review(g)
 	return nil

@@ -69,6 +69,7 @@ func (i Instance) pending() bool     { return strings.HasPrefix(string(i.State),
 func (i Instance) inService() bool   { return i.State == astypes.LifecycleStateInService }
 func (i Instance) standby() bool     { return strings.HasSuffix(string(i.State), "Standby") }
 func (i Instance) terminating() bool { return strings.HasPrefix(string(i.State), "Terminating") }
+func (i Instance) warm() bool        { return strings.HasPrefix(string(i.State), "Warmed") }
 func (i Instance) listed() bool      { return i.State != astypes.LifecycleStateTerminated }
 
 type instance struct {
@@ -135,7 +136,7 @@ func (i *instance) count(sign int) {
 	}
 	if i.pending() || i.inService() {
 		g.counts.Capacity += sign * i.Weight
-		g.perZone[i.Zone] += sign
+		g.perZone[i.Zone] += sign * i.Weight
 	}
 	for _, t := range i.targets {
 		if t.healthy() {

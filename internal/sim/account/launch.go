@@ -14,6 +14,9 @@ import (
 
 // launch starts an instance in the first of the zones that has room. It returns nil if none has.
 func (a *Account) launch(g *group, zones []string, cause string) *instance {
+	if i := a.promote(g, zones[0], cause); i != nil {
+		return i
+	}
 	i, err := a.design(g, Running{})
 	if err != nil {
 		a.launchFailed(g, zones[0], cause, err.Error())
@@ -38,10 +41,14 @@ func (a *Account) launch(g *group, zones []string, cause string) *instance {
 	i.State, i.Machine = astypes.LifecycleStatePending, ec2types.InstanceStateNamePending
 	cause += a.capacities(g.counts.Capacity, g.counts.Capacity+i.Weight)
 	a.admit(i)
+	a.started(i, cause)
+	return i
+}
+
+func (a *Account) started(i *instance, cause string) {
 	a.begin(i, "Launching a new EC2 instance: ", cause, astypes.ScalingActivityStatusCodePreInService)
 	a.unlessMoved(i, a.Timings.InService, func() { a.booted(i) })
 	tell(a.On.Launched, i.Instance)
-	return i
 }
 
 func (a *Account) atInstanceQuota() bool {
@@ -139,6 +146,11 @@ func (i *instance) setTag(key, value string) {
 
 // admit gives a designed instance its identity and makes it a member.
 func (a *Account) admit(i *instance) {
+	i.group.members = append(i.group.members, i)
+	a.identify(i)
+}
+
+func (a *Account) identify(i *instance) {
 	n := len(a.instances.all)
 	x, y, z := n/250/256, n/250%256, n%250+4
 	for taken := i.ID == ""; taken; _, taken = a.instances.get(i.ID) {
@@ -147,7 +159,6 @@ func (a *Account) admit(i *instance) {
 	i.PrivateIP = fmt.Sprintf("10.%d.%d.%d", x, y, z)
 	i.PrivateDNSName = fmt.Sprintf("ip-10-%d-%d-%d.%s.compute.internal", x, y, z, a.region)
 	a.instances.put(i.ID, i)
-	i.group.members = append(i.group.members, i)
 	i.count(+1)
 	i.past.record(a, i.Instance)
 }

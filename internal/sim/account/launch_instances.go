@@ -19,6 +19,8 @@ func (a *Account) launchInstances(in *autoscaling.LaunchInstancesInput) (*autosc
 	switch {
 	case g.LaunchConfigurationName != nil:
 		return nil, invalid("LaunchInstances needs a group with a launch template.")
+	case g.WarmPoolConfiguration != nil:
+		return nil, invalid("LaunchInstances does not support groups with a warm pool.")
 	case len(in.AvailabilityZones) != 1 || !slices.Contains(g.AvailabilityZones, in.AvailabilityZones[0]):
 		return nil, invalid("Specify one of the group's Availability Zones.")
 	case g.desired()+wanted > g.maxSize() || g.suspended("Launch"):

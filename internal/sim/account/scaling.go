@@ -48,6 +48,7 @@ func (a *Account) look(g *group) {
 	a.scaleOut(g)
 	a.scaleIn(g)
 	a.rebalance(g)
+	a.resizeWarmPool(g)
 }
 
 func (a *Account) replaceUnhealthy(g *group) {

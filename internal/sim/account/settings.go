@@ -79,6 +79,9 @@ func (a *Account) configure(g *group, in *autoscaling.UpdateAutoScalingGroupInpu
 	if desired < least || desired > most {
 		return invalid("Desired capacity:%d must be between the specified min size:%d and max size:%d", desired, least, most)
 	}
+	if g.DesiredCapacity != nil {
+		a.noteChange(g, "a user request update of AutoScalingGroup constraints", int(desired))
+	}
 	next.MinSize, next.MaxSize, next.DesiredCapacity = &least, &most, &desired
 	if err := a.configureSource(&next, in); err != nil {
 		return err
@@ -190,6 +193,7 @@ func (a *Account) setDesiredCapacity(in *autoscaling.SetDesiredCapacityInput) (*
 	if desired < g.minSize() {
 		return nil, invalid("New SetDesiredCapacity value %d is below min value %d for the AutoScalingGroup.", desired, g.minSize())
 	}
+	a.noteChange(g, "a user request explicitly set group desired capacity", desired)
 	a.resize(g, desired)
 	return &autoscaling.SetDesiredCapacityOutput{}, nil
 }

@@ -94,7 +94,7 @@ func (a *Account) membersOf(name *string, ids []string, limit int) (*group, []*i
 	var instances []*instance
 	for _, id := range ids {
 		i, ok := a.instances.get(id)
-		if !ok || i.group != g || !i.listed() {
+		if !ok || i.group != g || !i.listed() || i.warm() {
 			return nil, nil, invalid("The instance %s is not part of Auto Scaling group %s.", id, g.name)
 		}
 		if slices.Contains(instances, i) {

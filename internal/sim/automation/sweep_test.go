@@ -152,13 +152,13 @@ func TestInstanceRefreshIsNamedAndTakesNoTurn(t *testing.T) {
 }
 
 func TestObservedAndRefusedGroupsAreLeftAlone(t *testing.T) {
-	r := build(t, "automation: {}\ngroups: [{name: a, policy: {mode: observe}}, {name: b, warmPool: true}, {name: c, tags: {noderoll.io/policy: missing}}]")
+	r := build(t, "automation: {}\ngroups: [{name: a, policy: {mode: observe}}, {name: b, suspended: [Launch]}, {name: c, tags: {noderoll.io/policy: missing}}]")
 	r.Publish(r.request("a"))
 	r.settle()
 	equal(t, "outdated nodes", r.stands("a", rollout.Observed, "").Outdated, 3)
-	r.stands("b", rollout.Refused, "warm pool")
+	r.stands("b", rollout.Refused, "Launch process is suspended")
 	equal(t, "rotations", len(r.started), 0)
-	r.alerts("warm pool", "/noderoll/policies/missing")
+	r.alerts("Launch process is suspended", "/noderoll/policies/missing")
 }
 
 func TestApprovalHoldsForOneTarget(t *testing.T) {

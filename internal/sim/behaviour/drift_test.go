@@ -94,8 +94,6 @@ func TestGroupsThatCannotBeRotatedAreRefusedWithTheReason(t *testing.T) {
 	const ours = "kubernetes.io/cluster/" + sim.ClusterName
 	for settings, reason := range map[string]string{
 		"suspended: [Launch]":                                                    "Launch process is suspended",
-		"launch: mixed, weighted: true":                                          "weights",
-		"warmPool: true":                                                         "warm pool",
 		"tags: {eks:nodegroup-name: x}":                                          "managed node group",
 		"tags: {k8s.io/role/control-plane: 1}":                                   "control-plane",
 		"withoutTags: [noderoll.io/policy]":                                      "not enrolled",

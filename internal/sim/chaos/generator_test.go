@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"pgregory.net/rapid"
+
+	"github.com/noderoll/noderoll/internal/lists"
 )
 
 // A history's lines say in a comment what they excuse. Any other fault may only slow a rotation down.
@@ -23,7 +25,8 @@ var histories = rapid.Custom(func(t *rapid.T) string {
 	w := &writer{t: t}
 	w.nodes = 1 + w.below(4)
 	if w.automatic = w.below(100) < 35; w.automatic {
-		w.line("automation: {dropEvents: %s, repeatEvents: %s}", w.oneOf("0", "0.5"), w.oneOf("0", "0.5"))
+		w.line("automation: {dropEvents: %s, repeatEvents: %s, maxExtraInstances: %s}",
+			w.oneOf("0", "0.5"), w.oneOf("0", "0.5"), w.oneOf("0", "0", "1"))
 	}
 	w.line("timeLimit: 12h")
 	w.group()
@@ -43,6 +46,9 @@ type writer struct {
 	t          *rapid.T
 	nodes, max int
 	automatic  bool
+	// weight is that of the heaviest instance type, and unequal is set if the other is lighter.
+	weight  int
+	unequal bool
 }
 
 // below draws evenly, where rapid's integers would crowd around the ends of their range.
@@ -75,7 +81,14 @@ func (w *writer) group() {
 	w.line("  max: %d # stays", w.max)
 	w.maybe(30, fmt.Sprint("min: ", w.nodes), "min: 1")
 	w.maybe(30, "zones: 1", "zones: 2")
-	w.maybe(60, "version: pinned", "version: pinned", "version: $Default", "launch: configuration", "launch: mixed", "launch: parameter")
+	w.maybe(70, "version: pinned", "version: pinned", "version: $Default", "launch: configuration", "launch: mixed", "launch: mixed", "launch: parameter")
+	if w.weight = 1; w.has("launch: mixed") && w.below(100) < 70 {
+		first, second := 1+w.below(3), 1+w.below(3)
+		w.line("  weighted: true # stays\n  weights: [%d, %d] # stays", first, second)
+		w.weight, w.unequal = max(first, second), first != second
+	} else {
+		w.maybe(12, "warmPool: true")
+	}
 	w.maybe(30, "loadBalancer: {deregistrationDelay: 30s}", "loadBalancer: {kind: classic, deregistrationDelay: 10s}",
 		"loadBalancer: {kind: controller, deregistrationDelay: 20s}")
 	if w.automatic {
@@ -85,8 +98,10 @@ func (w *writer) group() {
 	w.maybe(10, "boot: {neverJoinLaunches: [2]}"+mayBlame, "boot: {neverJoinLaunches: [1]}"+mayBlame, "boot: {ready: 130s}")
 	w.line("  resources: {nvidia.com/gpu: 2} # stays")
 	w.maybe(25, "newImage: "+w.badImage()+mayBlame+lasts, "newImage: "+w.badImage()+mayBlame+lasts, "newImage: "+w.slowImage())
-	if w.below(100) < 12 {
-		w.line("- {name: other, nodes: %d, change: %s}", 1+w.below(2), w.oneOf("version", "nothing"))
+	for _, name := range []string{"other", "third"} {
+		if w.below(100) < 12 {
+			w.line("- {name: %s, nodes: %d, change: %s}", name, 1+w.below(2), w.oneOf("version", "version", "nothing"))
+		}
 	}
 }
 
@@ -183,7 +198,10 @@ func (w *writer) account() {
 		"standbyCountsTowardMax", "exitStandbyPassesMax", "scalesInAfterExitStandby", "standbySkipsTerminationHooks",
 		"secondTerminateFails", "suspensionRefusesTerminate", "causeOmitsCapacities", "launchLeavesDesired",
 	} {
-		w.maybe(30, unverified+": true")
+		// Unequal weights keep Terminate suspended for longer than a rotation could wait to terminate an instance.
+		if !w.unequal || unverified != "suspensionRefusesTerminate" {
+			w.maybe(30, unverified+": true")
+		}
 	}
 }
 
@@ -207,14 +225,19 @@ func (w *writer) event() {
 		desired, excuse := max(1, w.nodes-2+w.below(5)), ""
 		// A size above the maximum goes through only while that is widened, which then cannot be put back. A small one
 		// can leave pods no node to go to.
-		if desired > w.max || w.dips() && desired <= w.nodes/2+1 {
+		if desired > w.max || w.unequal || w.dips() && desired <= w.nodes/2+1 {
 			excuse = mayBlock + lasts
 		}
-		happens(fmt.Sprintf("scale: {desired: %d}", desired), excuse)
+		happens(fmt.Sprintf("scale: {desired: %d}", desired*w.weight), excuse)
 	case 2:
 		happens("loseInstance: {node: "+node+"}", mayBlame)
 	case 3:
-		happens(fmt.Sprintf("%s: {node: %s, for: %s}", w.oneOf("notReady", "cordon"), node, w.oneOf("20s", "2m", "0s")), mayBlame)
+		what, length, excuse := w.oneOf("notReady", "cordon"), w.oneOf("20s", "2m", "0s"), mayBlame
+		// A node that stays cordoned can leave a group that dips no node for its pods.
+		if what == "cordon" && length == "0s" && w.dips() {
+			excuse += lasts
+		}
+		happens(fmt.Sprintf("%s: {node: %s, for: %s}", what, node, length), excuse)
 	case 4:
 		happens(fmt.Sprintf("outage: {api: %s, for: %s, status: %s}", w.oneOf("kubernetes", "autoscaling", "ec2", "elasticloadbalancing"),
 			w.oneOf("10s", "2m", "8m"), w.oneOf("403", "429", "500", "503")), "")
@@ -238,6 +261,9 @@ func (w *writer) event() {
 			happens("stopExecution: true", "")
 		} else {
 			twice("stopExecution: true", "request: rotate")
+			for _, group := range lists.Where([]string{"other", "third"}, func(name string) bool { return w.has("name: " + name + ",") }) {
+				w.line("  - {at: %ds, group: %s, request: rotate} # stays", at+201, group)
+			}
 		}
 	case 10:
 		happens("request: rotate", "")

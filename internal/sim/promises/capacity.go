@@ -30,7 +30,11 @@ func (c *Checker) usable(g fleet.Group) int {
 // floor is the least capacity that the owner allows.
 func (c *Checker) floor(l *ledger, g fleet.Group) int {
 	desired := l.owner.desired()
-	_, unavailable := c.world.Policy(l.name).Limits(desired)
+	surge, unavailable := c.world.Policy(l.name).Limits(desired)
+	if surge == 0 {
+		// With no surge, one instance has to go, whatever it weighs.
+		unavailable = max(unavailable, g.Heaviest())
+	}
 	return desired - unavailable - count(g, func(i fleet.Instance) bool { return l.withdrawn[i.ID] && !i.State.Leaving() })
 }
 
@@ -43,11 +47,12 @@ func (c *Checker) checkFloor(l *ledger, g fleet.Group, left int, what, change st
 
 func isParked(i fleet.Instance) bool { return i.State.InStandby() }
 
+// count is in capacity units.
 func count(g fleet.Group, wanted func(fleet.Instance) bool) int {
 	n := 0
 	for _, instance := range g.Instances {
 		if wanted(instance) {
-			n++
+			n += instance.Units()
 		}
 	}
 	return n

@@ -30,10 +30,13 @@ func (c *Checker) GroupWrite(group, action string) (answered func()) {
 		if left := c.world.HealthyTargets(group); left < targets {
 			c.checkFloor(l, after, left, "healthy targets", action)
 		}
-		// The read that this write rests on could not have shown the owner's change.
-		sets := after.Desired != before.Desired || action == "SetDesiredCapacity"
-		if sets && !c.reads.groupsAt.IsZero() && c.reads.groupsAt.Sub(l.scaledAt) <= c.world.ReadLag() {
+		// The read that this write rests on could not have shown the owner's change, and no activity tells of the write.
+		untold := !c.world.TellsCapacities() || action == "LaunchInstances"
+		if after.Desired != before.Desired && untold && c.reads.groupsAt.Sub(l.scaledAt) <= c.world.ReadLag() {
 			l.crossed = true
+		}
+		if action == "PutScalingPolicy" && !c.open(l).UndoLog.ScalingPolicy {
+			c.broken(l, RecordFirst, "a scaling policy was added with no stored record")
 		}
 		if action == "ExitStandby" {
 			l.exitedAt = c.world.Now()
@@ -76,6 +79,8 @@ func recorded(f capacity.UndoLog, changed mark, before, after fleet.Group) bool 
 		return resize != nil && (resize.To == after.Desired || resize.To-resize.From == after.Desired-before.Desired)
 	case changed == maxSize:
 		return f.Max != nil && f.Max.Raised == after.Max
+	case changed == warmPoolSize:
+		return f.WarmPool != nil
 	case changed.kind == suspension:
 		return slices.Contains(f.Suspended, changed.key)
 	}
@@ -108,7 +113,7 @@ func (c *Checker) Outside(group string, change func()) {
 		likeOurs := setting && stored.Resize.To == after.Desired ||
 			stored.Expected != stored.Owner && stored.Expected == after.Desired
 		l.scaledAt = c.world.Now()
-		l.crossed = l.crossed || likeOurs || l.scaledAt.Sub(l.exitedAt) < exitTime
+		l.crossed = l.crossed || likeOurs || l.scaledAt.Sub(l.exitedAt) < exitTime && c.world.ScalesInAfterExit()
 		l.ownerScaleIns = max(0, count(after, func(i fleet.Instance) bool { return i.State.Counted() })-after.Desired)
 	}
 	for i, instance := range before.Instances {

@@ -1,6 +1,7 @@
 package promises
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -36,10 +37,11 @@ const (
 )
 
 var (
-	minSize     = mark{size, "min"}
-	desiredSize = mark{size, "desired"}
-	maxSize     = mark{size, "max"}
-	cordoned    = mark{kind: cordon}
+	minSize      = mark{size, "min"}
+	desiredSize  = mark{size, "desired"}
+	maxSize      = mark{size, "max"}
+	warmPoolSize = mark{size, "of the warm pool"}
+	cordoned     = mark{kind: cordon}
 )
 
 func (m mark) String() string { return strings.TrimSpace(string(m.kind) + " " + m.key) }
@@ -48,6 +50,9 @@ func groupMarks(g fleet.Group) marks {
 	found := marks{minSize: strconv.Itoa(g.Min), desiredSize: strconv.Itoa(g.Desired), maxSize: strconv.Itoa(g.Max)}
 	for _, process := range g.Suspended {
 		found[mark{suspension, process}] = present
+	}
+	if pool := g.WarmPool; pool != nil {
+		found[warmPoolSize] = fmt.Sprintf("%d to %d", pool.Min, pool.MaxPrepared)
 	}
 	found.add(tag, g.Tags)
 	return found

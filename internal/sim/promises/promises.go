@@ -34,7 +34,7 @@ const (
 	FailClosed Promise = "failClosed"
 	// NoBlindRetry: a call that changes a group's size is sent again only after a read.
 	NoBlindRetry Promise = "noBlindRetry"
-	// OwnersSize: desired capacity is set only from a read made that moment.
+	// OwnersSize: desired capacity is only ever changed by an amount, which overwrites nobody's value.
 	OwnersSize Promise = "ownersSize"
 	// Identity: a pod is removed by its UID.
 	Identity Promise = "identity"
@@ -75,7 +75,15 @@ type World interface {
 	MaxExtraInstances() int
 	// GroupOf names the group that launched an instance.
 	GroupOf(instance string) string
-	// HealthyTargets counts the instances that a balancer attached to the group sends traffic to.
+	// Heaviest is the greatest weight that an instance of the group can have.
+	Heaviest(group string) int
+	// ScalesInAfterExit reports whether the group lowers desired capacity by itself after an ExitStandby.
+	ScalesInAfterExit() bool
+	// ScalingPolicies names the group's.
+	ScalingPolicies(group string) []string
+	// TellsCapacities reports whether an activity's cause gives desired capacity before and after.
+	TellsCapacities() bool
+	// HealthyTargets counts the capacity units of the instances that a balancer attached to the group sends traffic to.
 	HealthyTargets(group string) int
 	// Outdated lists the instances that the group's rotation had to replace and that are still there.
 	Outdated(group string) []string

@@ -3,6 +3,7 @@ package promises
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/noderoll/noderoll/internal/fleet"
@@ -22,7 +23,7 @@ type reads struct {
 }
 
 var resizing = []string{
-	"EnterStandby", "ExitStandby", "LaunchInstances", "SetDesiredCapacity", "TerminateInstanceInAutoScalingGroup",
+	"EnterStandby", "ExecutePolicy", "ExitStandby", "LaunchInstances", "SetDesiredCapacity", "TerminateInstanceInAutoScalingGroup",
 }
 
 // GroupsRead is told when Auto Scaling has described groups to us.
@@ -31,15 +32,15 @@ func (c *Checker) GroupsRead() { c.reads.groupsAt, c.reads.resizes = c.world.Now
 // GroupAsked is told of each write of ours to a group, with its parameters, even if it is then refused.
 func (c *Checker) GroupAsked(group, action, parameters string) {
 	l := c.ledger(group)
-	if l == nil || !slices.Contains(resizing, action) {
+	if l == nil {
 		return
 	}
-	if slices.Contains(c.reads.resizes, action+parameters) {
+	if slices.Contains(resizing, action) && slices.Contains(c.reads.resizes, action+parameters) {
 		c.broken(l, NoBlindRetry, "%s was sent again with no read of the group in between", action)
 	}
 	c.reads.resizes = append(c.reads.resizes, action+parameters)
-	if action == "SetDesiredCapacity" && c.reads.groupsAt.IsZero() {
-		c.broken(l, OwnersSize, "desired capacity was set by a handler that had not read it")
+	if action == "SetDesiredCapacity" || action == "UpdateAutoScalingGroup" && !strings.Contains(parameters, `"DesiredCapacity":null`) {
+		c.broken(l, OwnersSize, "desired capacity was set to a value, which can overwrite the owner's")
 	}
 }
 

@@ -20,6 +20,10 @@ type Account struct {
 	LostReplies float64 `json:"lostReplies"`
 	// PageSize cuts every page, from AWS and from the cluster, to that many results. Zero cuts none.
 	PageSize int `json:"pageSize"`
+	// AutoScalingQuota is the one request quota that AWS does not document. Without it there is none.
+	AutoScalingQuota *RequestQuota `json:"autoScalingQuota"`
+	// OtherCallers is the share of every request quota that others use.
+	OtherCallers float64 `json:"otherCallers"`
 	// InstanceQuota is how many instances may run in all groups together, as under a vCPU quota. Zero is no limit.
 	InstanceQuota int `json:"instanceQuota"`
 }
@@ -28,7 +32,8 @@ type Account struct {
 func (a *Account) Validate() error {
 	return cmp.Or(
 		share("throttle", a.Throttle), share("crashes", a.Crashes), share("lostReplies", a.LostReplies),
-		within("pageSize", a.PageSize, 0, 1000), within("instanceQuota", a.InstanceQuota, 0, 2*MaxNodes), bounded("readLag", a.ReadLag),
+		within("pageSize", a.PageSize, 0, 1000), share("otherCallers", a.OtherCallers),
+		within("instanceQuota", a.InstanceQuota, 0, 2*MaxNodes), bounded("readLag", a.ReadLag),
 	)
 }
 
@@ -37,4 +42,18 @@ func share(field string, value float64) error {
 		return nil
 	}
 	return strictyaml.Invalid(field, "%g is not a share; write a number from 0 to 1, such as 0.25", value)
+}
+
+// RequestQuota is a token bucket.
+type RequestQuota struct {
+	Burst     int     `json:"burst"`
+	PerSecond float64 `json:"perSecond"`
+}
+
+// Validate implements document.Validator.
+func (q *RequestQuota) Validate() error {
+	if q.PerSecond <= 0 {
+		return strictyaml.Invalid("perSecond", "is %g, so the bucket would never fill; write a rate above 0", q.PerSecond)
+	}
+	return within("burst", q.Burst, 1, 100000)
 }

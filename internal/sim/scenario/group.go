@@ -44,7 +44,10 @@ type Group struct {
 	LoadBalancer *LoadBalancer `json:"loadBalancer"`
 	Suspended    []string      `json:"suspended"`
 	Weighted     bool          `json:"weighted"`
-	WarmPool     bool          `json:"warmPool"`
+	// Weights are those of the two instance types, whose sizes are in proportion. By default both are 2.
+	Weights []int `json:"weights"`
+	// WarmPool keeps as many stopped instances as the group's maximum size leaves room for.
+	WarmPool bool `json:"warmPool"`
 	// Policy takes the place of the scenario's for this group.
 	Policy        *policy.Policy `json:"policy"`
 	LifecycleHook *LifecycleHook `json:"lifecycleHook"`
@@ -100,6 +103,8 @@ const (
 type LoadBalancer struct {
 	Kind                BalancerKind    `json:"kind"`
 	DeregistrationDelay policy.Duration `json:"deregistrationDelay"`
+	// TargetGroups is how many a controller keeps the nodes in. Every group that has this many shares them.
+	TargetGroups int `json:"targetGroups"`
 }
 
 // BalancerKind says who registers instances with a load balancer.
@@ -203,6 +208,12 @@ func (g *Group) validateCombinations() error {
 		return strictyaml.Invalid("launch", "a launch configuration has no versions and no tags; use launch: template")
 	case g.Change == Unused && g.Version == Latest:
 		return strictyaml.Invalid("change", "$Latest follows every new version; add version: $Default or version: pinned")
+	case g.LoadBalancer != nil && g.LoadBalancer.TargetGroups != 1 && (g.LoadBalancer.Kind != Controller || g.LoadBalancer.TargetGroups < 1 || g.LoadBalancer.TargetGroups > 3000):
+		return strictyaml.Invalid("loadBalancer.targetGroups", "is 1, or with kind: controller from 1 to 3000")
+	case g.WarmPool && g.Weighted:
+		return strictyaml.Invalid("warmPool", "AWS allows no warm pool in a group with weights; remove one of the two")
+	case g.Weights != nil && (!g.Weighted || len(g.Weights) != 2 || slices.Min(g.Weights) < 1 || slices.Max(g.Weights) > 999):
+		return strictyaml.Invalid("weights", "give two from 1 to 999, one for each instance type, and add weighted: true")
 	case g.Weighted && g.Launch != Mixed:
 		return strictyaml.Invalid("weighted", "only a mixed policy has weights; add launch: mixed")
 	case !reflect.ValueOf(g.NewImage).IsZero() && (g.Change == NewTags || g.Change == Unused || g.Change == Nothing):
@@ -253,7 +264,7 @@ func (g *Group) hasNode(field string, index int) error {
 
 // SetDefaults implements strictyaml.Defaulter.
 func (b *LoadBalancer) SetDefaults() {
-	*b = LoadBalancer{Kind: Attached, DeregistrationDelay: policy.Duration{Duration: 5 * time.Minute}}
+	*b = LoadBalancer{Kind: Attached, TargetGroups: 1, DeregistrationDelay: policy.Duration{Duration: 5 * time.Minute}}
 }
 
 // Validate implements strictyaml.Validator.

@@ -1,0 +1,42 @@
+package rotation
+
+import (
+	"slices"
+
+	"github.com/noderoll/noderoll/internal/capacity"
+	"github.com/noderoll/noderoll/internal/drift"
+	"github.com/noderoll/noderoll/internal/replacement"
+)
+
+// pairByCapacity takes the place of pair in a group with weights, where a node may need several new instances, or share
+// one with other nodes. A node goes once the usable units are there without it.
+func (p *pairing) pairByCapacity(nodes []*replacement.Node) {
+	_, unavailable := p.d.limits()
+	unavailable *= p.d.Weight
+	newest := ""
+	if len(p.free) > 0 {
+		newest = p.free[len(p.free)-1].ID
+	}
+	for i, n := range nodes {
+		covered := p.spare-unavailable >= p.report.Gives(n.Instance)
+		if n.At(replacement.Replacing) {
+			covered = p.spare >= p.d.Weight
+		}
+		switch {
+		case covered || p.coming() == 0:
+			p.clear(n, newest)
+		case len(p.booting) > 0:
+			p.await(n, p.booting[i%len(p.booting)])
+		default:
+			p.await(n, nil)
+		}
+	}
+}
+
+// neededByWeight is true of a usable new instance that some node in flight may be counting on.
+func neededByWeight(v *View, m *drift.Member) bool {
+	return slices.ContainsFunc(v.nodes(), func(n *replacement.Node) bool {
+		return n.Strategy.Traits().Replacement != capacity.Never && !n.At(replacement.Returning) &&
+			n.Times.Selected.Before(m.LaunchedAt)
+	})
+}
