@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -161,9 +162,9 @@ func TestFailsOnBehaviourThatNoderollCannotCopeWith(t *testing.T) {
 		switch in := call.Input.(type) {
 		case *autoscaling.TerminateInstanceInAutoScalingGroupInput:
 			in.ShouldDecrementDesiredCapacity = new(strings.HasSuffix(call.Group, "-8"))
-		case *autoscaling.SetDesiredCapacityInput:
+		case *autoscaling.PutScalingPolicyInput:
 			for instance := range r.Instances(call.Group) {
-				if *in.DesiredCapacity == 1 {
+				if *in.ScalingAdjustment < 0 && strings.HasSuffix(call.Group, "-9") {
 					return r.Terminate(instance.ID, false)
 				}
 			}

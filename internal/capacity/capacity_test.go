@@ -10,6 +10,7 @@ import (
 
 	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/snapshot"
 )
 
 var now = time.Date(2030, 1, 7, 9, 0, 0, 0, time.UTC)
@@ -137,15 +138,35 @@ func TestObserveTellsTheOwnersSizeFromNoderolls(t *testing.T) {
 		"the owner raises Min":    {group: raisedMin, want: Desired{Owner: 3, Expected: 3}},
 		"a resize shows":          {group: group(2, 3).resizing(resize(2, 3)), want: Desired{Owner: 2, Expected: 3}},
 		"a resize may yet show":   {group: group(2, 2).resizing(resize(2, 3)), want: Desired{Owner: 2, Expected: 2, Resize: resize(2, 3)}},
-		"a resize never showed":   {group: overdue, want: Desired{Owner: 2, Expected: 2}},
+		"a resize never showed":   {group: overdue, want: Desired{Owner: 2, Expected: 2, UnseenAt: now}},
 		"the owner crosses a set": {group: group(2, 7).resizing(resize(2, 3)), want: Desired{Owner: 7, Expected: 2, Resize: resize(2, 3)}},
 		"an exit from Standby shows": {
 			group: group(2, 4, "a1 x2").resizing(resize(2, 4, "a1")),
 			want:  Desired{Owner: 2, Expected: 4, ExposedAt: now}, putBack: []string{"a1"},
 		},
 	} {
-		if got, putBack := c.group.Observe(); !reflect.DeepEqual(got, c.want) || !slices.Equal(putBack, c.putBack) {
+		got, putBack := c.group.Observe()
+		if got.Last = nil; !reflect.DeepEqual(got, c.want) || !slices.Equal(putBack, c.putBack) {
 			t.Errorf("%s: got %+v and %v, want %+v and %v", name, got, putBack, c.want, c.putBack)
+		}
+	}
+}
+
+func TestActivitiesTellWhichOfTwoCrossedResizesCameFirst(t *testing.T) {
+	for name, c := range map[string]struct {
+		told        *snapshot.Change
+		read, owner int
+		inDoubt     bool
+	}{
+		"the owner's came first":      {&snapshot.Change{From: 6, To: 7}, 7, 6, false},
+		"the owner's came second":     {&snapshot.Change{From: 2, To: 3}, 7, 7, false},
+		"the read is from between":    {&snapshot.Change{From: 6, To: 7}, 6, 6, true},
+		"the activities tell nothing": {nil, 7, 7, true},
+	} {
+		g := group(2, 2).resizing(resize(2, 3))
+		g.Desired, g.LastResize = c.read, c.told
+		if got, _ := g.Observe(); got.Owner != c.owner || got.Unsettled() != c.inDoubt {
+			t.Errorf("%s: got %+v, want the owner's value %d", name, got, c.owner)
 		}
 	}
 }
@@ -175,7 +196,7 @@ func TestAmountsAreInCapacityUnits(t *testing.T) {
 
 func TestNodesThatTheOwnersNewSizeRulesOut(t *testing.T) {
 	selected := group(4, 4, "a1 x2", "a2", "a3").with(Standby, NeedsToStay, "a1").with(Standby, NeedsReplacement, "a2", "a3")
-	for maxSurge, want := range map[int][]string{4: nil, 3: {"a3"}, 2: {"a3", "a2"}, 1: {"a3", "a2"}} {
+	for maxSurge, want := range map[int][]string{3: nil, 2: {"a3"}, 1: {"a3", "a2"}, 0: {"a3", "a2"}} {
 		if got := selected.OverSurge(maxSurge); !slices.Equal(got, want) {
 			t.Errorf("over a surge of %d: got %v, want %v", maxSurge, got, want)
 		}

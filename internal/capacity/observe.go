@@ -2,6 +2,7 @@ package capacity
 
 import (
 	"slices"
+	"time"
 
 	"github.com/noderoll/noderoll/internal/fleet"
 )
@@ -11,7 +12,12 @@ import (
 func (g Group) Observe() (desired Desired, putBack []string) {
 	desired = g.Log.Desired
 	if resize := desired.Resize; resize != nil && (desired.Last == nil || !desired.Last.At.Equal(resize.At)) {
-		desired.Last = &Unreported{Resize: *resize, Owner: desired.Owner}
+		repeated := !desired.UnseenAt.IsZero() && len(resize.Instances) == 0
+		desired.Last = &Unreported{Resize: *resize, Owner: desired.Owner, Since: resize.At, InDoubt: repeated}
+		if repeated {
+			desired.Last.Since = desired.UnseenAt
+		}
+		desired.UnseenAt = time.Time{}
 	}
 	switch resize := desired.Resize; {
 	case resize == nil:
@@ -27,6 +33,9 @@ func (g Group) Observe() (desired Desired, putBack []string) {
 			desired.ExposedAt = g.Now
 		}
 	case g.Now.Sub(resize.At) >= fleet.ReadLag:
+		if len(resize.Instances) == 0 && g.Desired == resize.From {
+			desired.UnseenAt = resize.At
+		}
 		desired.Resize = nil
 	case len(resize.Instances) == 0 && g.Desired != resize.From:
 		// Desired capacity is neither the value that was read nor the one that was intended, so somebody else has set it.
@@ -55,7 +64,7 @@ func (g Group) explain(desired Desired) Desired {
 	switch told := g.LastResize; {
 	case last.Reported, age >= longestDoubt, !last.InDoubt && age >= fleet.ReadLag:
 		desired.Last = nil
-	case told == nil, g.Desired == told.From && age < fleet.ReadLag:
+	case told == nil, g.Desired != told.To && (g.Desired == told.From || g.Desired == last.From) && age < fleet.ReadLag:
 	case g.Desired == told.To:
 		desired.Owner = last.Owner
 		if told.From != last.From {
@@ -76,7 +85,9 @@ func (d Desired) InDoubt() *Resize {
 	if d.Last == nil || !d.Last.InDoubt {
 		return nil
 	}
-	return &d.Last.Resize
+	resize := d.Last.Resize
+	resize.At = d.Last.Since
+	return &resize
 }
 
 // Unsettled is true while no call that changes desired capacity may be made.

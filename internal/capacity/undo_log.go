@@ -37,6 +37,8 @@ type Desired struct {
 	Resize *Resize `json:"resize,omitempty"`
 	// Last is the latest such call, until it is known which values it went between.
 	Last *Unreported `json:"last,omitempty"`
+	// UnseenAt is when a call was made that no read has shown, as if the owner had cancelled it out.
+	UnseenAt time.Time `json:"unseenAt,omitzero"`
 	// ExposedAt is when a read last showed the effect of a resize that could set off a scale-in.
 	ExposedAt time.Time `json:"exposedAt,omitzero"`
 	// Stuck is set when a surplus instance could not be removed safely.
@@ -62,6 +64,8 @@ type Unreported struct {
 	Resize
 	// Owner is the owner's value at the time.
 	Owner int `json:"owner"`
+	// Since is when it was made, or first tried.
+	Since time.Time `json:"since"`
 	// InDoubt is set once a read has shown a value that the call alone does not explain.
 	InDoubt bool `json:"inDoubt,omitempty"`
 }

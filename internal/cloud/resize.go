@@ -65,7 +65,7 @@ func (c *Client) adjust(ctx context.Context, group string, by int) error {
 	_, err := c.scaling.PutScalingPolicy(ctx, &autoscaling.PutScalingPolicyInput{
 		AutoScalingGroupName: &group, PolicyName: aws.String(fleet.ScalingPolicy), PolicyType: aws.String("SimpleScaling"),
 		AdjustmentType: aws.String("ChangeInCapacity"), ScalingAdjustment: aws.Int32(int32(by)), Cooldown: aws.Int32(0),
-	})
+	}, once)
 	if err == nil {
 		_, err = c.scaling.ExecutePolicy(ctx, &autoscaling.ExecutePolicyInput{
 			AutoScalingGroupName: &group, PolicyName: aws.String(fleet.ScalingPolicy), HonorCooldown: aws.Bool(false),

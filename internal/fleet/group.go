@@ -2,6 +2,7 @@
 package fleet
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -60,6 +61,14 @@ func (g Group) Heaviest() int { return slices.Max(append([]int{1}, g.Weights...)
 // UnequalWeights is true if one instance may not fill the place of another.
 func (g Group) UnequalWeights() bool {
 	return len(g.Weights) > 0 && slices.Min(g.Weights) != g.Heaviest()
+}
+
+// VPC is that of its instances. It is empty until EC2 has listed one.
+func (g Group) VPC() (vpc string) {
+	for i := range g.Instances {
+		vpc = cmp.Or(vpc, g.Instances[i].VPC)
+	}
+	return vpc
 }
 
 // IsSuspended reports whether the process is suspended, by anyone.

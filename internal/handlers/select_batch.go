@@ -1,7 +1,6 @@
 package handlers
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -81,10 +80,7 @@ func (s *step) list(ctx context.Context) error {
 func (s *step) findBalancers(ctx context.Context, groups []*group) error {
 	byVPC := map[string][]fleet.Balancer{}
 	for _, g := range lists.Where(groups, func(g *group) bool { return g.view.Listing.At.IsZero() }) {
-		var vpc string
-		for _, instance := range g.view.ASG.Instances {
-			vpc = cmp.Or(vpc, instance.VPC)
-		}
+		vpc := g.view.ASG.VPC()
 		near, err := once(byVPC, vpc, func() ([]fleet.Balancer, error) { return s.Cloud.InstanceBalancers(ctx, vpc) })
 		if err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"github.com/noderoll/noderoll/internal/cloud"
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/kube"
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/saved"
 	"github.com/noderoll/noderoll/internal/words"
@@ -118,11 +119,13 @@ func (h *Handlers) savedGroups(ctx context.Context, views []*rotation.View) ([]s
 }
 
 func (h *Handlers) managedTargets(ctx context.Context, group *fleet.Group) ([]fleet.Targets, error) {
-	balancers, err := h.Cloud.OtherBalancers(ctx, group)
+	balancers, err := h.Cloud.InstanceBalancers(ctx, group.VPC())
 	if err != nil {
 		return nil, err
 	}
-	return h.Cloud.Targets(ctx, balancers)
+	return h.Cloud.Targets(ctx, lists.Where(balancers, func(b fleet.Balancer) bool {
+		return !slices.Contains(group.Balancers, b)
+	}))
 }
 
 // deregistrationSeconds is nil if AWS refuses to say.

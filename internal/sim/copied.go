@@ -32,7 +32,7 @@ func (g *group) asCopied(spec account.GroupSpec) account.GroupSpec {
 		spec.Desired += i.Weight
 		g.copied[i.ID], weights[i.Type] = i, i.Weight
 	}
-	g.ownersDesired = spec.Desired
+	g.ownersDesired, spec.Min, spec.Max = spec.Desired, g.Min, g.Max
 	mixed := &astypes.LaunchTemplate{LaunchTemplateSpecification: g.source.reference(line)}
 	for _, instanceType := range slices.Sorted(maps.Keys(weights)) {
 		override := astypes.LaunchTemplateOverrides{InstanceType: &instanceType}

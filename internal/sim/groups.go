@@ -14,6 +14,7 @@ import (
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/sim/account"
@@ -30,6 +31,8 @@ type group struct {
 	first []string
 	// copied has those instances by ID, if the group comes from a snapshot.
 	copied map[string]scenario.CopiedInstance
+	// weights are how much of desired capacity an instance of each type fills.
+	weights []int
 	// balancers names its load balancers.
 	balancers []string
 	// targets is nil without a load balancer.
@@ -52,7 +55,7 @@ type asked struct {
 }
 
 func (w *World) addGroup(spec scenario.Group) error {
-	g := &group{Group: spec, enrolled: w.scenario.Policy}
+	g := &group{Group: spec, enrolled: w.scenario.Policy, weights: weightsOf(spec)}
 	g.boots, g.ownersDesired = newBoots(spec.Boot, w.boots, w.options.Seed, len(w.groups)), g.firstUnits()
 	w.groups = append(w.groups, g)
 	var err error
@@ -77,7 +80,7 @@ func (w *World) addGroup(spec scenario.Group) error {
 
 func (w *World) groupSpec(g *group) account.GroupSpec {
 	spec := account.GroupSpec{
-		Name: g.Name, Min: g.Min * slices.Min(g.weights()), Max: g.Max * g.heaviest(), Desired: g.firstUnits(),
+		Name: g.Name, Min: g.Min * slices.Min(g.weights), Max: g.Max * g.heaviest(), Desired: g.firstUnits(),
 		Tags:    map[string]string{fleet.ClusterTagPrefix + ClusterName: "owned", fleet.PolicyTag: policyName},
 		Running: g.source.firstInstances(),
 	}
@@ -129,11 +132,14 @@ func (w *World) groupSpec(g *group) account.GroupSpec {
 	return spec
 }
 
-// weights are how much of desired capacity an instance of each type fills.
-func (g *group) weights() []int { return weightsOf(g.Group) }
-
 func weightsOf(spec scenario.Group) []int {
 	switch {
+	case spec.Copy != nil && len(spec.Copy.Instances) > 0:
+		var weights []int
+		for _, instance := range spec.Copy.Instances {
+			weights = lists.With(weights, instance.Weight)
+		}
+		return weights
 	case spec.Weights != nil:
 		return spec.Weights
 	case spec.Weighted:
@@ -142,10 +148,15 @@ func weightsOf(spec scenario.Group) []int {
 	return []int{1, 1}
 }
 
-func (g *group) heaviest() int { return slices.Max(g.weights()) }
+func (g *group) heaviest() int { return slices.Max(g.weights) }
 
 // firstUnits is the desired capacity that its first instances fill. They take the types in turn.
-func (g *group) firstUnits() int { return (g.Nodes+1)/2*g.weights()[0] + g.Nodes/2*g.weights()[1] }
+func (g *group) firstUnits() (units int) {
+	for i := range g.Nodes {
+		units += g.weights[i%len(g.weights)]
+	}
+	return units
+}
 
 // beyond is how many instances run, and are not terminating, that a desired capacity does not call for. With weights
 // it counts instances of the lightest type.
@@ -156,7 +167,7 @@ func (g *group) beyond(a *account.Account, desired int) int {
 			units += instance.Weight
 		}
 	}
-	return max(0, (units-desired)/slices.Min(g.weights()))
+	return max(0, (units-desired)/slices.Min(g.weights))
 }
 
 // extra is how many instances its owner has not asked for.

@@ -24,8 +24,8 @@ func (w *World) Group(name string) fleet.Group {
 		Name: name, Min: sizes.Min, Desired: sizes.Desired, Max: sizes.Max,
 		Tags: map[string]string{}, Instances: make([]fleet.Instance, 0, sizes.Alive),
 	}
-	if spec := w.group(name); spec != nil && spec.Weighted {
-		g.Weights = spec.weights()
+	if spec := w.group(name); spec != nil && spec.heaviest() > 1 {
+		g.Weights = spec.weights
 	}
 	if pool := settings.WarmPoolConfiguration; pool != nil {
 		g.WarmPool = &fleet.WarmPool{Min: int(aws.ToInt32(pool.MinSize)), MaxPrepared: int(*cmp.Or(pool.MaxGroupPreparedCapacity, aws.Int32(-1)))}
@@ -101,7 +101,7 @@ func (t truth) HealthyTargets(group string) (units int) {
 	switch {
 	case g.LoadBalancer == nil || g.controlled():
 		return 0
-	case !g.Weighted:
+	case g.heaviest() == 1:
 		return t.Account.HealthyTargets(g.balancers[0])
 	}
 	for instance := range t.Account.Instances(group) {

@@ -219,7 +219,9 @@ func (a *Account) CreateGroup(spec GroupSpec) error {
 		}
 	}
 	for range g.warmPoolSize() {
-		i, err := a.addWarm(g, append(spec.Running, Running{})[0])
+		like := append(spec.Running, Running{})[0]
+		like.ID = ""
+		i, err := a.addWarm(g, like)
 		if err != nil {
 			return fmt.Errorf("fill the warm pool of %s: %w", spec.Name, err)
 		}

@@ -6,6 +6,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/sim/scenario"
@@ -20,7 +25,9 @@ func TestHundredsOfTargetGroupsLeaveTheControllerItsHalfOfTheQuota(t *testing.T)
 
 func TestTargetGroupsOfOthersAreReadOnce(t *testing.T) {
 	r := prepare(t, "groups: [{nodes: 3}, {name: other, nodes: 1, change: nothing, loadBalancer: {kind: controller, targetGroups: 40}}]"+webApps)
-	r.request().ends(rotation.Succeeded)
+	_, err := r.Run(t.Context())
+	r.must(err)
+	r.ends(rotation.Succeeded)
 	equal(t, "reads", len(r.calls("DescribeTargetHealth")), 40)
 }
 
@@ -30,8 +37,8 @@ func TestRotationFinishesUnderASmallBusyQuota(t *testing.T) {
 }
 
 func TestOwnersResizeThatCrossesOneOfNoderollsStands(t *testing.T) {
-	for _, desired := range []int{2, 7} {
-		for run := 2; run <= 4; run++ {
+	for _, desired := range []int{1, 4, 7} {
+		for _, run := range []int{2, 4} {
 			text := fmt.Sprintf("groups: [{nodes: 3, max: 8, loadBalancer: {deregistrationDelay: 5s}}]\naccount: {readLag: 2s}\n"+
 				"events: [{step: standby, run: %d, scale: {desired: %d}}]", run, desired)
 			r := rotate(t, text+webApps, rotation.Succeeded)
@@ -40,16 +47,31 @@ func TestOwnersResizeThatCrossesOneOfNoderollsStands(t *testing.T) {
 	}
 }
 
+// Until the next launch, nothing at all shows that the two changes happened, so for a minute the surge is one too many.
+func TestOwnersResizeThatNoderollsCancelsOutIsFoundAfterwards(t *testing.T) {
+	r := start(t, "groups: [{nodes: 3, loadBalancer: {deregistrationDelay: 5s}}]\naccount: {readLag: 2s}\n"+
+		"events: [{step: standby, run: 2, scale: {desired: 2}}]"+webApps)
+	r.RunToEnd(t.Context())
+	equal(t, "desired capacity", r.Group(scenario.DefaultGroup).Desired, 2)
+}
+
 const weighted = "launch: mixed, weighted: true"
 
 func TestHeavyNodeWaitsForAllOfItsLightReplacements(t *testing.T) {
-	several := false
 	for _, balancer := range []string{"", ", loadBalancer: {deregistrationDelay: 5s}"} {
-		r := start(t, "groups: [{nodes: 3, zones: 1, "+weighted+", weights: [4, 1]"+balancer+"}]"+webApps).ends(rotation.Succeeded)
-		equal(t, "desired capacity", r.result.Groups[0].Desired, 9)
-		several = several || r.result.PeakExtraInstances > 1 && len(r.Group(workers).Instances) != 3
+		r := prepare(t, "groups: [{nodes: 1, "+weighted+", weights: [3, 1]"+balancer+"}]"+webApps)
+		settings, _ := r.Account.Settings(scenario.DefaultGroup)
+		onlyLight := *settings.MixedInstancesPolicy.LaunchTemplate
+		onlyLight.Overrides = onlyLight.Overrides[1:]
+		r.must(r.Account.Do(&autoscaling.UpdateAutoScalingGroupInput{
+			AutoScalingGroupName: settings.AutoScalingGroupName, MixedInstancesPolicy: &types.MixedInstancesPolicy{LaunchTemplate: &onlyLight},
+		}))
+		r.request().untilStage(replacement.Draining)
+		equal(t, "usable nodes when the drain begins", lists.Count(r.Group(scenario.DefaultGroup).Instances, func(i fleet.Instance) bool {
+			return i.Weight == 1 && r.Cluster.Usable(i.ID)
+		}), 3)
+		equal(t, "desired capacity", r.ends(rotation.Succeeded).result.Groups[0].Desired, 3)
 	}
-	equal(t, "some node had several replacements, or shared one", several, true)
 }
 
 func TestOvershootIsNeverLeftToAutoScaling(t *testing.T) {
@@ -57,7 +79,7 @@ func TestOvershootIsNeverLeftToAutoScaling(t *testing.T) {
 		r := start(t, "groups: [{nodes: 4, zones: 1, "+weighted+", weights: [1, 3]}]\n"+extra+webApps)
 		r.RunToEnd(t.Context())
 		r.RunFor(t.Context(), 5*time.Minute)
-		r.ends(r.Rotation(workers).Outcome)
+		r.ends(r.Rotation(scenario.DefaultGroup).Outcome)
 		equal(t, "pods killed", r.result.PodsKilled, 0)
 		equal(t, "settings", fmt.Sprint(r.result.Groups[0].Desired, r.result.Groups[0].Suspended), "8 []")
 	}
@@ -65,13 +87,13 @@ func TestOvershootIsNeverLeftToAutoScaling(t *testing.T) {
 
 func TestWarmPoolIsEmptiedFirstAndEndsCurrent(t *testing.T) {
 	r := prepare(t, "groups: [{nodes: 2, max: 4, warmPool: true}]"+webApps)
-	stale := r.Account.WarmInstances(workers)
+	stale := r.Account.WarmInstances(scenario.DefaultGroup)
 	r.request().ends(rotation.Succeeded).said("waiting for the warm pool to terminate its 2 instances")
 	if slices.ContainsFunc(r.moves(), func(n replacement.Node) bool { return n.Replacement == stale[0].ID || n.Replacement == stale[1].ID }) {
 		t.Errorf("a warm instance replaced a node: %+v", r.moves())
 	}
 	r.RunFor(t.Context(), time.Minute)
-	equal(t, "warm instances, and outdated ones", [2]int{len(r.Account.WarmInstances(workers)), len(r.Outdated(workers))}, [2]int{2, 0})
+	equal(t, "warm instances, and outdated ones", [2]int{len(r.Account.WarmInstances(scenario.DefaultGroup)), len(r.Outdated(scenario.DefaultGroup))}, [2]int{2, 0})
 }
 
 func TestOutdatedWarmInstanceThatTheOwnerPromotesIsReplacedWithNoBlame(t *testing.T) {
@@ -82,6 +104,6 @@ func TestOutdatedWarmInstanceThatTheOwnerPromotesIsReplacedWithNoBlame(t *testin
 func TestWarmPoolAloneIsWork(t *testing.T) {
 	r := prepare(t, "groups: [{nodes: 0, max: 2, warmPool: true, change: nothing}]")
 	r.must(r.Do(scenario.Action{NewVersion: &scenario.Image{}}))
-	equal(t, "outdated", len(r.Outdated(workers)), 2)
+	equal(t, "outdated", len(r.Outdated(scenario.DefaultGroup)), 2)
 	r.request().ends(rotation.Succeeded)
 }

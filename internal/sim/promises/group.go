@@ -32,6 +32,9 @@ func (c *Checker) GroupWrite(group, action string) (answered func()) {
 		}
 		// The read that this write rests on could not have shown the owner's change, and no activity tells of the write.
 		untold := !c.world.TellsCapacities() || action == "LaunchInstances"
+		// Two changes that cancel out lead to no activity.
+		resize := c.open(l).UndoLog.Desired.Resize
+		untold = untold || resize != nil && after.Desired == resize.From
 		if after.Desired != before.Desired && untold && c.reads.groupsAt.Sub(l.scaledAt) <= c.world.ReadLag() {
 			l.crossed = true
 		}
