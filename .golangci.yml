@@ -68,6 +68,7 @@ linters:
             - "**/internal/order/**"
             - "**/internal/forecast/**"
             - "**/internal/interruption/**"
+            - "**/internal/inventory/**"
           deny:
             - pkg: github.com/aws
               desc: deciding is pure; AWS stops at the adapters

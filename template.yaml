@@ -372,6 +372,7 @@ Resources:
                 - autoscaling:DescribeInstanceRefreshes
                 - autoscaling:DescribeLifecycleHooks
                 - cloudwatch:DescribeAlarms
+                - ec2:DescribeImages
                 - elasticloadbalancing:DescribeLoadBalancerAttributes
                 - elasticloadbalancing:DescribeLoadBalancers
                 - elasticloadbalancing:DescribeTargetGroupAttributes
@@ -623,9 +624,6 @@ Resources:
             Resource:
               - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}::parameter/aws/service/*
               - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/${ImageParameters}
-          - Effect: Allow
-            Action: ec2:DescribeImages
-            Resource: "*"
           - Effect: Allow
             Action:
               - ec2:CreateLaunchTemplateVersion

@@ -25,6 +25,8 @@ const (
 	Snapshot Action = "snapshot"
 	// Doctor checks the stack's setup, and changes nothing.
 	Doctor Action = "doctor"
+	// Inventory lists every node of the cluster, and changes nothing.
+	Inventory Action = "inventory"
 	// Identify asks which cluster the stack serves.
 	Identify Action = "identify"
 	// Approve lets the sweep rotate a group to the target that awaits approval.
@@ -36,7 +38,9 @@ const (
 )
 
 // OnlyReads is true of the actions that change nothing.
-func (a Action) OnlyReads() bool { return a == Plan || a == Snapshot || a == Doctor || a == Identify }
+func (a Action) OnlyReads() bool {
+	return slices.Contains([]Action{Plan, Snapshot, Doctor, Inventory, Identify}, a)
+}
 
 // Request is the input of the trigger function.
 type Request struct {
@@ -100,7 +104,7 @@ const (
 	Planned Status = "planned"
 	// Saved: the response holds a parcel of a snapshot.
 	Saved Status = "saved"
-	// Examined: the response holds checks, or the cluster's name.
+	// Examined: the response holds checks, an inventory or the cluster's name.
 	Examined Status = "examined"
 	// Refused: the request or the group is at fault, and nothing was changed.
 	Refused Status = "refused"
@@ -110,8 +114,9 @@ const (
 type Response struct {
 	Status Status `json:"status"`
 	// Code is set where a group is refused.
-	Code    reason.Code `json:"code,omitempty"`
-	Message string      `json:"message"`
+	Code      reason.Code     `json:"code,omitempty"`
+	Message   string          `json:"message"`
+	Inventory PackedInventory `json:"inventory,omitempty"`
 	// Cluster answers an identify request.
 	Cluster string `json:"cluster,omitempty"`
 	// Rotation is the ID of the rotation concerned.

@@ -63,7 +63,7 @@ func TestApproveAllNamesEachTargetThatItShowed(t *testing.T) {
 
 func TestStatusSaysWhatEachGroupWaitsFor(t *testing.T) {
 	swept(t)
-	invoke(t.Context(), t, 0, "status").prints("a      awaiting approval            with 3 nodes outdated", "postponed                    until 2031-05-1", "i-open of b", "budget default/db")
+	invoke(t.Context(), t, 0, "status").prints("a      awaiting approval            3 nodes outdated", "postponed                    until 2031-05-1", "i-open of b", "budget default/db")
 	invoke(t.Context(), t, 0, "status a").prints("a is awaiting approval, with 3 nodes outdated")
 	invoke(t.Context(), t, 2, "status c").says("no rotation")
 	got := decoded[[]struct {

@@ -29,7 +29,6 @@ func completeValues(cmd *cobra.Command) {
 	byKind := map[string]cobra.CompletionFunc{
 		"file":      files,
 		"directory": cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
-		"format":    cobra.FixedCompletions([]string{string(asText), string(asJSON)}, cobra.ShellCompDirectiveNoFileComp),
 	}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		if kind, _ := pflag.UnquoteUsage(flag); byKind[kind] != nil {

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,22 +21,36 @@ type format string
 const (
 	asText format = "text"
 	asJSON format = "json"
+	asCSV  format = "csv"
 )
 
-func outputFlag(cmd *cobra.Command) *format {
-	output := asText
-	cmd.Flags().VarP(&output, "output", "o", "text or json")
-	return &output
+// formatChoice is --output, with the formats that its command has.
+type formatChoice struct {
+	chosen  format
+	choices []string
 }
 
-func (f *format) String() string { return string(*f) }
-func (*format) Type() string     { return "format" }
-
-func (f *format) Set(text string) error {
-	if format(text) != asText && format(text) != asJSON {
-		return errors.New("use text or json")
+// outputFlag offers text, JSON and whatever more.
+func outputFlag(cmd *cobra.Command, more ...format) *format {
+	choice := &formatChoice{chosen: asText}
+	for _, f := range append([]format{asText, asJSON}, more...) {
+		choice.choices = append(choice.choices, string(f))
 	}
-	*f = format(text)
+	cmd.Flags().VarP(choice, "output", "o", choice.offer())
+	// This fails only for an unknown flag, or a second time.
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(choice.choices, cobra.ShellCompDirectiveNoFileComp))
+	return &choice.chosen
+}
+
+func (c *formatChoice) offer() string  { return strings.Join(c.choices, " or ") }
+func (c *formatChoice) String() string { return string(c.chosen) }
+func (*formatChoice) Type() string     { return "format" }
+
+func (c *formatChoice) Set(text string) error {
+	if !slices.Contains(c.choices, text) {
+		return errors.New("use " + c.offer())
+	}
+	c.chosen = format(text)
 	return nil
 }
 

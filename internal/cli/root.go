@@ -71,6 +71,7 @@ func rootCommand() *cobra.Command {
 		resumeCommand(),
 		abortCommand(),
 		historyCommand(),
+		inventoryCommand(),
 		enrollCommand(),
 		groupCommand(),
 		policyCommand(),

@@ -17,20 +17,20 @@ type blockDevice = types.LaunchTemplateBlockDeviceMappingRequest
 // successorDevices lists the block devices of a version that is from with another image. EC2 copies a source version
 // without its snapshots, so they must be given again. The list is nil if there is no snapshot to lose.
 func (c *Client) successorDevices(ctx context.Context, from fleet.Source, image string) ([]blockDevice, error) {
-	data, err := c.versionData(ctx, templateVersion{from.TemplateID, from.Version})
+	version, err := c.version(ctx, templateVersion{from.TemplateID, from.Version})
 	if err != nil {
 		return nil, wrap(err, "read", from.String())
 	}
 	// The SDK's request and response types have the same fields, so a field that EC2 adds later is copied too.
 	var devices []blockDevice
-	text, err := json.Marshal(data.BlockDeviceMappings)
+	text, err := json.Marshal(version.LaunchTemplateData.BlockDeviceMappings)
 	if err == nil {
 		err = json.Unmarshal(text, &devices)
 	}
 	if err != nil || !slices.ContainsFunc(devices, hasSnapshot) {
 		return nil, wrap(err, "copy the block devices of", from.String())
 	}
-	former := aws.ToString(data.ImageId)
+	former := aws.ToString(version.LaunchTemplateData.ImageId)
 	if former == image {
 		return devices, nil
 	}

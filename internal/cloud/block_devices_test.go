@@ -49,10 +49,10 @@ func TestAPublishedVersionKeepsEverySnapshotButTheOldImages(t *testing.T) {
 		source := fleet.Source{TemplateID: *created.LaunchTemplate.LaunchTemplateId, Version: "1"}
 		source.Version, err = f.PublishVersion(t.Context(), source, c.image, name)
 		f.must(err)
-		published, err := f.versionData(t.Context(), templateVersion{source.TemplateID, source.Version})
+		published, err := f.version(t.Context(), templateVersion{source.TemplateID, source.Version})
 		f.must(err)
 		var got []string
-		for _, d := range published.BlockDeviceMappings {
+		for _, d := range published.LaunchTemplateData.BlockDeviceMappings {
 			got = append(got, fmt.Sprintf("%s:%s:%d",
 				strings.TrimPrefix(*d.DeviceName, "/dev/"), aws.ToString(d.Ebs.SnapshotId), aws.ToInt32(d.Ebs.VolumeSize)))
 		}

@@ -32,7 +32,7 @@ type Client struct {
 
 	// facts holds, by group and instance, what EC2 has said of each current member.
 	facts       memory[string, map[string]instanceFacts]
-	versions    memory[templateVersion, *ec2types.ResponseLaunchTemplateData]
+	versions    memory[templateVersion, *ec2types.LaunchTemplateVersion]
 	differences memory[fleet.VersionChange, []string]
 }
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/words"
 )
 
 // Images describes those of the images that exist, by ID.
@@ -36,16 +37,18 @@ func (c *Client) Images(ctx context.Context, ids ...string) (map[string]fleet.Im
 }
 
 func (c *Client) describeImages(ctx context.Context, ids ...string) (map[string]types.Image, error) {
-	// Naming an image that has been deregistered would fail the whole call.
-	out, err := c.ec2.DescribeImages(ctx, &ec2.DescribeImagesInput{
-		Filters: []types.Filter{{Name: aws.String("image-id"), Values: ids}}, IncludeDeprecated: aws.Bool(true),
-	})
-	if err != nil {
-		return nil, wrap(err, "read the images", strings.Join(ids, ", "))
-	}
 	images := map[string]types.Image{}
-	for _, image := range out.Images {
-		images[aws.ToString(image.ImageId)] = image
+	for chunk := range slices.Chunk(ids, valuesPerFilter) {
+		// Naming an image that has been deregistered would fail the whole call.
+		out, err := c.ec2.DescribeImages(ctx, &ec2.DescribeImagesInput{
+			Filters: []types.Filter{{Name: aws.String("image-id"), Values: chunk}}, IncludeDeprecated: aws.Bool(true),
+		})
+		if err != nil {
+			return nil, wrap(err, "read the images", words.Some(chunk))
+		}
+		for _, image := range out.Images {
+			images[aws.ToString(image.ImageId)] = image
+		}
 	}
 	return images, nil
 }

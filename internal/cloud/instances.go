@@ -25,6 +25,8 @@ type instanceFacts struct {
 	image, vpc, address  string
 	launchedAt           time.Time
 	leftByUpgradeManager bool
+	// ended goes out of date, so it is used only fresh from a read.
+	ended bool
 }
 
 // AddFacts adds each group's warm instances, and gives every instance its image and launch time. It asks EC2 only about
@@ -91,6 +93,16 @@ func (f instanceFacts) addTo(instance *fleet.Instance) {
 	instance.LeftByUpgradeManager = f.leftByUpgradeManager
 }
 
+// Machines describes those of the instances that EC2 lists, by ID.
+func (c *Client) Machines(ctx context.Context, ids []string) (map[string]fleet.Machine, error) {
+	facts, err := c.readFacts(ctx, ids)
+	machines := map[string]fleet.Machine{}
+	for id, f := range facts {
+		machines[id] = fleet.Machine{Image: f.image, Ended: f.ended}
+	}
+	return machines, err
+}
+
 // SameImage finds an instance's image, and every instance that runs it. The image is empty if the instance is unknown.
 func (c *Client) SameImage(ctx context.Context, instance string) (image string, ids []string, err error) {
 	found, err := c.describeInstances(ctx, "instance-id", instance)
@@ -127,6 +139,8 @@ func toFacts(instance *types.Instance) instanceFacts {
 		address:    aws.ToString(instance.PrivateIpAddress),
 		vpc:        aws.ToString(instance.VpcId),
 		launchedAt: aws.ToTime(instance.LaunchTime),
+		ended: instance.State != nil && (instance.State.Name == types.InstanceStateNameShuttingDown ||
+			instance.State.Name == types.InstanceStateNameTerminated),
 		leftByUpgradeManager: slices.ContainsFunc(instance.Tags, func(tag types.Tag) bool {
 			return aws.ToString(tag.Key) == upgradeManagerTag
 		}),

@@ -75,12 +75,15 @@ func (t *Templates) Target(ctx context.Context, group *fleet.Group) (fleet.Targe
 		if source.Configuration != "" {
 			continue
 		}
-		current, data, err := t.resolve(ctx, source)
+		current, version, err := t.resolve(ctx, source)
 		if err != nil {
 			return target, fmt.Errorf("resolve %s of %s: %w", source, group.Name, err)
 		}
 		resolved[source] = current
-		if err := t.client.addDifferences(ctx, &target, group, current, data); err != nil {
+		if created := aws.ToTime(version.CreateTime); created.After(target.Created) {
+			target.Created = created
+		}
+		if err := t.client.addDifferences(ctx, &target, group, current, version.LaunchTemplateData); err != nil {
 			return target, err
 		}
 	}
@@ -93,7 +96,7 @@ func (t *Templates) Target(ctx context.Context, group *fleet.Group) (fleet.Targe
 
 func (t *Templates) resolve(
 	ctx context.Context, source fleet.Source,
-) (current fleet.Source, data *types.ResponseLaunchTemplateData, err error) {
+) (current fleet.Source, read *types.LaunchTemplateVersion, err error) {
 	template, exists := t.byName[source.TemplateName]
 	current = source
 	current.TemplateID = aws.ToString(template.LaunchTemplateId)
@@ -106,34 +109,34 @@ func (t *Templates) resolve(
 		current.Version = strconv.FormatInt(aws.ToInt64(template.DefaultVersionNumber), 10)
 	}
 	version := templateVersion{current.TemplateID, current.Version}
-	if data, err = t.client.versionData(ctx, version); err != nil {
+	if read, err = t.client.version(ctx, version); err != nil {
 		return current, nil, err
 	}
-	current.Image = cmp.Or(source.Image, aws.ToString(data.ImageId))
+	current.Image = cmp.Or(source.Image, aws.ToString(read.LaunchTemplateData.ImageId))
 	if source.Image == "" && strings.HasPrefix(current.Image, "resolve:ssm:") {
 		current.Image, err = t.images.getOr(current.Image, func() (string, error) {
 			resolved, err := t.client.readVersion(ctx, version, true)
 			if err != nil {
 				return "", err
 			}
-			return aws.ToString(resolved.ImageId), nil
+			return aws.ToString(resolved.LaunchTemplateData.ImageId), nil
 		})
 	}
 	if err == nil && current.Image != "" && !strings.HasPrefix(current.Image, "ami-") {
 		err = fmt.Errorf("its image %s is not an AMI ID", current.Image)
 	}
-	return current, data, err
+	return current, read, err
 }
 
-func (c *Client) versionData(ctx context.Context, version templateVersion) (*types.ResponseLaunchTemplateData, error) {
-	return c.versions.getOr(version, func() (*types.ResponseLaunchTemplateData, error) {
+func (c *Client) version(ctx context.Context, version templateVersion) (*types.LaunchTemplateVersion, error) {
+	return c.versions.getOr(version, func() (*types.LaunchTemplateVersion, error) {
 		return c.readVersion(ctx, version, false)
 	})
 }
 
 func (c *Client) readVersion(
 	ctx context.Context, version templateVersion, resolveAlias bool,
-) (*types.ResponseLaunchTemplateData, error) {
+) (*types.LaunchTemplateVersion, error) {
 	out, err := c.ec2.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{
 		LaunchTemplateId: &version.id, Versions: []string{version.number}, ResolveAlias: &resolveAlias,
 	})
@@ -143,7 +146,7 @@ func (c *Client) readVersion(
 	if len(out.LaunchTemplateVersions) != 1 || out.LaunchTemplateVersions[0].LaunchTemplateData == nil {
 		return nil, fmt.Errorf("EC2 lists %d such versions", len(out.LaunchTemplateVersions))
 	}
-	return out.LaunchTemplateVersions[0].LaunchTemplateData, nil
+	return &out.LaunchTemplateVersions[0], nil
 }
 
 // addDifferences compares each version that a member runs with the current one. Versions never change, so each
@@ -158,14 +161,14 @@ func (c *Client) addDifferences(
 		}
 		change := fleet.VersionChange{TemplateID: current.TemplateID, From: instance.Source.Version, To: current.Version}
 		fields, err := c.differences.getOr(change, func() ([]string, error) {
-			old, err := c.versionData(ctx, templateVersion{change.TemplateID, change.From})
+			old, err := c.version(ctx, templateVersion{change.TemplateID, change.From})
 			if answered(err, "InvalidLaunchTemplateId.VersionNotFound", "") {
 				return nil, nil
 			}
 			if err != nil {
 				return nil, fmt.Errorf("read %s: %w", instance.Source, err)
 			}
-			return differingFields(old, data), nil
+			return differingFields(old.LaunchTemplateData, data), nil
 		})
 		if err != nil {
 			return err

@@ -26,8 +26,9 @@ type Node struct {
 	Labels       map[string]string
 	Taints       []corev1.Taint
 	Allocatable  Resources
-	// Kubelet is the version of its kubelet.
-	Kubelet Version
+	// Kubelet is the version of its kubelet, and KubeletRelease the same in full, such as v1.33.2-eks-931bdca.
+	Kubelet        Version
+	KubeletRelease string
 	// DeleteAnnotation is the annotation by which somebody has asked for the node to be replaced, if any.
 	DeleteAnnotation string
 	// Deleting is set when the Node has been deleted and only a finalizer keeps it.

@@ -112,6 +112,13 @@ type Instance struct {
 	LeftByUpgradeManager bool
 }
 
+// Machine is what EC2 says of an instance, which need not be in a group.
+type Machine struct {
+	Image string
+	// Ended is set once it is shutting down, or has been terminated.
+	Ended bool
+}
+
 // Units is how much of the group's desired capacity the instance provides.
 func (i *Instance) Units() int { return max(1, i.Weight) }
 
@@ -132,6 +139,9 @@ func (s State) InStandby() bool { return s == Standby || s == EnteringStandby }
 func (s State) Leaving() bool {
 	return strings.HasPrefix(string(s), "Terminat") || strings.HasPrefix(string(s), "Detach")
 }
+
+// Warm is true of an instance in a warm pool.
+func (s State) Warm() bool { return strings.HasPrefix(string(s), "Warmed:") }
 
 // Counted is true of an instance that counts towards desired capacity.
 func (s State) Counted() bool { return !s.InStandby() && !s.Leaving() }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Source is a launch configuration, or a version of a launch template, with the image that it gives.
@@ -84,6 +85,8 @@ func (s Spec) String() string {
 // Target is a group's spec with every alias resolved.
 type Target struct {
 	Spec
+	// Created is when the newest of its template versions was made.
+	Created time.Time
 	// Differences names the fields, the image aside, in which an old version of a template differs from the
 	// target's. A version that has been deleted has no entry.
 	Differences map[VersionChange][]string

@@ -25,11 +25,15 @@ type inspection struct {
 	parameters map[string]string
 }
 
+func (h *Handlers) newInspection(sweep rollout.Sweep) *inspection {
+	return &inspection{Handlers: h, sweep: sweep, policies: map[string]policy.Policy{}, parameters: map[string]string{}}
+}
+
 func (h *Handlers) inspect(ctx context.Context, groups []fleet.Group, sweep rollout.Sweep) ([]rollout.Finding, error) {
 	if len(groups) == 0 {
 		return nil, nil
 	}
-	x := &inspection{Handlers: h, sweep: sweep, policies: map[string]policy.Policy{}, parameters: map[string]string{}}
+	x := h.newInspection(sweep)
 	if _, err := h.readNodes(ctx, &x.snapshot); err != nil {
 		return nil, err
 	}
@@ -130,11 +134,7 @@ func once[T any](known map[string]T, key string, read func() (T, error)) (T, err
 func (x *inspection) follow(ctx context.Context, group *fleet.Group, f *rollout.Finding) error {
 	const cannot = "its image is not followed: "
 	followed, from := f.Policy.Image, f.Target.Source
-	if !x.FollowImages {
-		f.Note = cannot + "the stack's parameter FollowImages is false"
-		return nil
-	}
-	if why := rollout.Unfollowable(group); why != "" {
+	if why := x.unfollowable(group); why != "" {
 		f.Note = cannot + why
 		return nil
 	}
@@ -158,4 +158,11 @@ func (x *inspection) follow(ctx context.Context, group *fleet.Group, f *rollout.
 		f.Upgrade, f.Note = nil, cannot+"its launch template follows "+aliases[0]+" by itself"
 	}
 	return err
+}
+
+func (x *inspection) unfollowable(group *fleet.Group) string {
+	if !x.FollowImages {
+		return "the stack's parameter FollowImages is false"
+	}
+	return rollout.Unfollowable(group)
 }

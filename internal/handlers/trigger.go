@@ -19,6 +19,8 @@ func (h *Handlers) Trigger(ctx context.Context, request api.Request) (api.Respon
 		return h.takeSnapshot(ctx, request)
 	case request.Action == api.Doctor:
 		return h.examine(ctx, request), nil
+	case request.Action == api.Inventory:
+		return h.inventory(ctx)
 	case request.Action == api.Identify:
 		return api.Response{Status: api.Examined, Cluster: h.ClusterName}, nil
 	case request.Action == api.Sweep:

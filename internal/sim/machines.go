@@ -119,7 +119,7 @@ func (w *World) watchMachines() {
 	}
 	w.Cluster.OnNode = func(id string) {
 		instance, _ := w.Account.Instance(id)
-		if g := w.group(instance.Group); g.targets != nil {
+		if g := w.group(instance.Group); g != nil && g.targets != nil {
 			g.targets.follow(id)
 		}
 	}

@@ -32,6 +32,8 @@ type urgency int
 
 const (
 	needsOperator urgency = iota
+	// needsDecision: nothing is under way, and nothing will be until somebody acts.
+	needsDecision
 	underWay
 	waiting
 	over
@@ -56,7 +58,11 @@ func (c Cluster) draw(width, height int) []string {
 		}
 		lines = append(append(lines, ""), trouble...)
 	}
-	return append(lines, groupTable(groups, width, height-len(lines))...)
+	table := groupTable(groups, width, height-len(lines))
+	if len(lines) == 0 {
+		return table[1:]
+	}
+	return append(lines, table...)
 }
 
 func (c Cluster) total(width int) []string {
@@ -83,8 +89,12 @@ func (c Cluster) total(width int) []string {
 	} else if left, ok := clusterTimeLeft(together, c.Now); ok {
 		times += ", " + roughly(left) + " left"
 	}
+	groups := words.Count(len(together), "group")
+	if all := len(c.groupLines()); all > len(together) {
+		groups = fmt.Sprintf("%d of %d groups", len(together), all)
+	}
 	return []string{
-		bold.Render(words.Count(len(together), "group")) + "  " + stateStyle(state).Bold(true).Render(state) + "  " + times,
+		bold.Render(groups) + "  " + stateStyle(state).Bold(true).Render(state) + "  " + times,
 		bar(sum, inFlight, blockedNodes, width),
 	}
 }
@@ -168,7 +178,12 @@ func (c Cluster) groupLines() []groupLine {
 		if status.State != rollout.UpToDate || lines[i].progress == "" {
 			lines[i].state, lines[i].note = string(status.State), standing(status, c.Now)
 		}
-		if status.State != rollout.UpToDate {
+		switch status.State {
+		case rollout.UpToDate:
+			lines[i].urgency = over
+		case rollout.Held, rollout.Refused, rollout.AwaitingApproval:
+			lines[i].urgency = min(lines[i].urgency, needsDecision)
+		default:
 			lines[i].urgency = min(lines[i].urgency, waiting)
 		}
 	}

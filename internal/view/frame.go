@@ -53,8 +53,11 @@ func (c Cluster) drawOne(width, height int) (lines []string) {
 		lines = frame{r, c.Now, width}.draw(height)
 	}
 	for _, status := range lists.Where(c.Statuses, func(s rollout.GroupStatus) bool { return s.State != rollout.Rotating }) {
-		if len(c.Rotations) == 0 || c.Rotations[0].Ended() {
-			lines = append(lines, wrap(width, "", Text(sentence(status, c.Now)))...)
+		switch {
+		case len(c.Rotations) == 0:
+			lines = append(lines, wrap(width, "", Text(sentence(status.Group, status, c.Now)))...)
+		case c.Rotations[0].Ended():
+			lines = append(lines, wrap(width, "  ", Text(sentence("The group", status, c.Now)))...)
 		}
 	}
 	return lines

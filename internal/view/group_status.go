@@ -22,13 +22,13 @@ func minute(t, now time.Time) string {
 }
 
 // sentence says where a group that is not being rotated stands.
-func sentence(s rollout.GroupStatus, now time.Time) string {
-	return s.Group + " is " + string(s.State) + details(s, now)
+func sentence(subject string, s rollout.GroupStatus, now time.Time) string {
+	return subject + " is " + string(s.State) + details(s, now)
 }
 
 // standing is what sentence says after the state.
 func standing(s rollout.GroupStatus, now time.Time) string {
-	return strings.TrimLeft(details(s, now), " ,:")
+	return strings.TrimPrefix(strings.TrimLeft(details(s, now), " ,:"), "with ")
 }
 
 func details(s rollout.GroupStatus, now time.Time) (text string) {

@@ -31,7 +31,7 @@ func stackLines(stacks []Stack, width int) []string {
 	var after []string
 	for _, stack := range stacks {
 		own := stack.rows()
-		if stack.Unread == nil && slices.ContainsFunc(own, func(g groupLine) bool { return g.urgency == needsOperator }) {
+		if stack.Unread == nil && slices.ContainsFunc(own, func(g groupLine) bool { return g.urgency <= needsDecision }) {
 			after = append(after, wrap(width, "", Text("Needs an operator: "+stack.Command))...)
 		}
 		for _, line := range OpenDrains(stack.Drains, stack.Now) {

@@ -152,6 +152,9 @@ func timeLeft(r *rotation.Rotation, now time.Time) (time.Duration, bool) {
 	if queued > 0 {
 		return max(each, (work+each*time.Duration(queued))/slots), true
 	}
+	if len(ages) == 0 && len(r.Skipped) > 0 {
+		return 0, false
+	}
 	// Nodes that have taken twice the usual time say nothing of how much longer they will take.
 	return longest, !slices.ContainsFunc(ages, func(age time.Duration) bool { return age > 2*each })
 }

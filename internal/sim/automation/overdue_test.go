@@ -33,17 +33,17 @@ func measuredAfter(t *testing.T, d time.Duration, groups string) (r *run, last f
 
 func TestRefusedGroupsAreCountedAndBecomeOverdue(t *testing.T) {
 	r, metrics := measuredAfter(t, 3*time.Hour+time.Minute, `
-- {name: warm, nodes: 2, warmPool: true}
+- {name: stuck, nodes: 2, suspended: [Launch]}
 - {name: lost, nodes: 1, tags: {noderoll.io/policy: missing}}
-- {name: current, nodes: 1, warmPool: true, change: nothing}`)
+- {name: current, nodes: 1, suspended: [Launch], change: nothing}`)
 	equal(t, "refused groups", metrics.RefusedGroups, 3)
 	equal(t, "outdated nodes", metrics.OutdatedNodes, 3)
 	equal(t, "hours outdated", fmt.Sprintf("%.1f", 24*metrics.OldestOutdatedDays), "3.0")
-	equal(t, "outdated nodes of warm", r.stands("warm", rollout.Refused, "warm pool").Outdated, 2)
+	equal(t, "outdated nodes of stuck", r.stands("stuck", rollout.Refused, "suspended").Outdated, 2)
 	equal(t, "rotations", len(r.started), 0)
 	equal(t, "alerts", len(r.Account.Messages()), 3)
 
-	_, metrics = measuredAfter(t, time.Hour, "- {nodes: 1, warmPool: true, policy: {mode: observe}}")
+	_, metrics = measuredAfter(t, time.Hour, "- {nodes: 1, suspended: [Launch], policy: {mode: observe}}")
 	equal(t, "metrics of an observed group", metrics, fleetMetrics{Sweeps: 1, OutdatedNodes: 1, RefusedGroups: 1})
 }
 

@@ -31,7 +31,7 @@ groups:
 - {name: b, nodes: 1, loadBalancer: {kind: controller, deregistrationDelay: 10s}}
 events: [{at: 0s, group: b, failLaunches: {for: 12m}}]`+web+"- {name: db, kind: StatefulSet, volume: zonal, node: 0}\n"+
 		"- {name: single, kind: Deployment, node: 1}")
-	for _, action := range []api.Action{api.Plan, api.Snapshot, api.Doctor} {
+	for _, action := range []api.Action{api.Plan, api.Snapshot, api.Doctor, api.Inventory} {
 		_, err := busy.Send(t.Context(), api.Request{Action: action})
 		busy.must(err)
 	}

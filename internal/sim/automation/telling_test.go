@@ -43,7 +43,7 @@ func TestFailureToNotifyStopsNothing(t *testing.T) {
 
 func TestEveryMetricThatTheTemplateWatchesIsLoggedInEmbeddedFormat(t *testing.T) {
 	var log bytes.Buffer
-	const groups = "groups: [{nodes: 2}, {name: warm, nodes: 0, warmPool: true}]"
+	const groups = "groups: [{nodes: 2}, {name: stuck, nodes: 0, suspended: [Launch]}]"
 	r := buildWith(t, "automation: {monitoring: true}\n"+groups+web+stuck, sim.Options{Log: slog.New(slog.NewJSONHandler(&log, nil))})
 	r.wait(time.Hour)
 	highest := map[string]float64{}
