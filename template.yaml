@@ -259,16 +259,19 @@ Resources:
         Retirement:
           Type: EventBridgeRule
           Properties:
-            DeadLetterConfig: {Arn: !GetAtt DeadLetters.Arn}
             Pattern:
               source: [aws.health]
               detail-type: [AWS Health Event]
               detail:
                 service: [EC2]
-                eventTypeCode:
-                  - AWS_EC2_INSTANCE_RETIREMENT_SCHEDULED
-                  - AWS_EC2_PERSISTENT_INSTANCE_RETIREMENT_SCHEDULED
-                  - AWS_EC2_INSTANCE_STOP_SCHEDULED
+                eventTypeCategory: [scheduledChange]
+        Rebalance:
+          Type: EventBridgeRule
+          Properties:
+            DeadLetterConfig: {Arn: !GetAtt DeadLetters.Arn}
+            Pattern:
+              source: [aws.ec2]
+              detail-type: [EC2 Instance Rebalance Recommendation]
         Spot:
           Type: EventBridgeRule
           Properties:
@@ -373,6 +376,7 @@ Resources:
                 - autoscaling:DescribeLifecycleHooks
                 - cloudwatch:DescribeAlarms
                 - ec2:DescribeImages
+                - ec2:DescribeInstanceStatus
                 - elasticloadbalancing:DescribeLoadBalancerAttributes
                 - elasticloadbalancing:DescribeLoadBalancers
                 - elasticloadbalancing:DescribeTargetGroupAttributes

@@ -104,7 +104,7 @@ func (s *backend) rotate(cmd *cobra.Command, screen *view.Screen, request api.Re
 			subjects = append(subjects, subject{a.Group, a.Rotation})
 		}
 		// A group that is not noderoll's to rotate is no failure of --all.
-		notOurs := []reason.Code{rotation.GroupManaged, rotation.ControlPlane, rollout.ObserveOnly}
+		notOurs := []reason.Code{rotation.GroupManaged, rotation.ControlPlane, rollout.ObserveOnly, rollout.DrainsOnly}
 		if a.Status == api.Refused && !slices.Contains(notOurs, a.Code) {
 			leftOut = joined(leftOut, errors.New(a.Message))
 		}

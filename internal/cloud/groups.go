@@ -143,6 +143,7 @@ func toGroup(g *types.AutoScalingGroup) fleet.Group {
 	if capacityType != "" && capacityType != "units" {
 		group.Weights = []int{1}
 	}
+	group.CapacityRebalance = aws.ToBool(g.CapacityRebalance)
 	if g.Operator != nil {
 		group.Operator = aws.ToString(g.Operator.Principal)
 	}

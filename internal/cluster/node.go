@@ -33,6 +33,8 @@ type Node struct {
 	DeleteAnnotation string
 	// Deleting is set when the Node has been deleted and only a finalizer keeps it.
 	Deleting bool
+	// Ending is set if noderoll has cordoned the node because its instance is, or may be, about to end.
+	Ending bool
 
 	// Marks are those that the node carries, whoever set them. Owned are those that noderoll set.
 	Marks, Owned Marks

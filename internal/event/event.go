@@ -15,14 +15,16 @@ import (
 // Kind is what an event calls for.
 type Kind int
 
-// The kinds. All but the first two end in a sweep.
+// The kinds.
 const (
 	// Hook: noderoll's lifecycle hook holds the instance.
 	Hook Kind = iota + 1
 	// Spot: EC2 is taking the instance back.
 	Spot
-	// Retirement: AWS Health has scheduled the end of the instances.
-	Retirement
+	// Rebalance: the Spot instance is at an elevated risk of that.
+	Rebalance
+	// Scheduled: AWS Health has news of the instances' scheduled events.
+	Scheduled
 	// Request: a pipeline asks for the group, or for all, to be brought up to date.
 	Request
 	// ExecutionEnded: one of the stack's own has.
@@ -56,8 +58,9 @@ const trail = "AWS API Call via CloudTrail"
 
 var readers = map[[2]string]reader{
 	{"aws.autoscaling", "EC2 Instance-terminate Lifecycle Action"}: hook,
-	{"aws.ec2", "EC2 Spot Instance Interruption Warning"}:          spot,
-	{"aws.health", "AWS Health Event"}:                             retirement,
+	{"aws.ec2", "EC2 Spot Instance Interruption Warning"}:          spot(Spot),
+	{"aws.ec2", "EC2 Instance Rebalance Recommendation"}:           spot(Rebalance),
+	{"aws.health", "AWS Health Event"}:                             scheduled,
 	{"noderoll.request", "Rotation Request"}:                       request,
 	{"aws.ssm", "Parameter Store Change"}:                          change,
 	{"aws.ec2", "EC2 AMI State Change"}:                            change,
@@ -95,37 +98,30 @@ func hook(detail []byte, _ string) (Event, error) {
 	return about(Event{Kind: Hook, Group: d.AutoScalingGroupName}, d.EC2InstanceID)
 }
 
-func spot(detail []byte, _ string) (Event, error) {
+func spot(kind Kind) reader {
+	return func(detail []byte, _ string) (Event, error) {
+		var d struct {
+			Instance string `json:"instance-id"`
+		}
+		if err := json.Unmarshal(detail, &d); err != nil {
+			return Event{}, err
+		}
+		return about(Event{Kind: kind}, d.Instance)
+	}
+}
+
+func scheduled(detail []byte, _ string) (Event, error) {
 	var d struct {
-		Instance string `json:"instance-id"`
+		AffectedEntities []struct{ EntityValue string }
 	}
 	if err := json.Unmarshal(detail, &d); err != nil {
 		return Event{}, err
-	}
-	return about(Event{Kind: Spot}, d.Instance)
-}
-
-var retirements = []string{
-	"AWS_EC2_INSTANCE_RETIREMENT_SCHEDULED", "AWS_EC2_PERSISTENT_INSTANCE_RETIREMENT_SCHEDULED",
-	"AWS_EC2_INSTANCE_STOP_SCHEDULED",
-}
-
-func retirement(detail []byte, _ string) (Event, error) {
-	var d struct {
-		EventTypeCode, StatusCode string
-		AffectedEntities          []struct{ EntityValue string }
-	}
-	if err := json.Unmarshal(detail, &d); err != nil {
-		return Event{}, err
-	}
-	if !slices.Contains(retirements, d.EventTypeCode) || d.StatusCode == "closed" {
-		return Event{}, fmt.Errorf("%.80q is not a retirement that is still to come", d.EventTypeCode)
 	}
 	var ids []string
 	for _, entity := range d.AffectedEntities {
 		ids = append(ids, entity.EntityValue)
 	}
-	return about(Event{Kind: Retirement}, ids...)
+	return about(Event{Kind: Scheduled}, ids...)
 }
 
 func about(h Event, ids ...string) (Event, error) {

@@ -49,6 +49,8 @@ type Group struct {
 	// WarmPool is nil if it has none. Warm are the instances in it, and are read together with EC2's facts.
 	WarmPool *WarmPool
 	Warm     []Instance
+	// CapacityRebalance is set if the group replaces a Spot instance that is at risk by itself.
+	CapacityRebalance bool
 	// Lattice is set if a VPC Lattice target group is attached.
 	Lattice bool
 	// Operator is the AWS service that alone may change the group, if any.

@@ -67,11 +67,8 @@ func (h *Handlers) readAlertState(ctx context.Context) (state notify.State, err 
 		return state, err
 	}
 	rotations, rotationsErr := h.Store.Rotations(ctx)
-	drains, drainsErr := h.Store.Interruptions(ctx)
-	state = notify.State{Status: status.Value, Rotations: rotations, Now: h.Now()}
-	for _, item := range drains {
-		state.Drains = append(state.Drains, item.Value)
-	}
+	drains, drainsErr := h.storedDrains(ctx)
+	state = notify.State{Status: status.Value, Rotations: rotations, Drains: drains, Now: h.Now()}
 	return state, errors.Join(rotationsErr, drainsErr)
 }
 

@@ -101,7 +101,7 @@ func (e *evacuation) run(ctx context.Context) error {
 		e.pass.WaitSeconds = int(interruption.Pace(open, e.Now()) / time.Second)
 	}
 	e.pass.Done = failure == nil && !slices.ContainsFunc(e.items, func(item *ending) bool {
-		return item.Value.Result == ""
+		return item.Value.Result == "" && !item.Value.IsResting()
 	})
 	return failure
 }
@@ -142,19 +142,17 @@ func (e *evacuation) gather(ctx context.Context) error {
 		for _, instance := range group.Instances {
 			listed[instance.ID] = true
 			if d := byInstance[instance.ID]; instance.State == fleet.Hooked && d != nil {
-				d.Hooked = true
+				*d = d.Held(e.Now())
 			} else if instance.State == fleet.Hooked {
-				stored = append(stored, e.Store.NewInterruption(interruption.New(group.Name, instance.ID, e.Now())))
+				found := interruption.New(group.Name, instance.ID, e.Now()).Held(e.Now())
+				stored = append(stored, e.Store.NewInterruption(found))
 			}
 		}
 	}
 	for _, item := range stored {
 		e.items = append(e.items, &ending{Versioned: item, stored: item.Value})
 		if d := &item.Value; !listed[d.Instance] {
-			d.Hooked = false
-			if d.Result == "" {
-				*d = d.Ended(e.Now())
-			}
+			*d = d.Unlisted(e.Now())
 		}
 	}
 	return nil
@@ -191,7 +189,7 @@ func (e *evacuation) keepHook(ctx context.Context, item *ending) error {
 			d.HeartbeatAt = now
 		}
 	}
-	if d.Result == "" && !d.Hooked && !now.Before(d.ReclaimAt) {
+	if d.Result == "" && !d.Hooked && !d.IsEarly() && !now.Before(d.ReclaimAt) {
 		*d = d.Ended(now)
 	}
 	if d.Result != "" {
@@ -240,6 +238,10 @@ func (e *evacuation) drain(ctx context.Context) error {
 		return err
 	}
 	pass := interruption.Pass{Snapshot: read, Members: drift.Match(e.instances, read.Nodes)}
+	if err := client.Uncordon(ctx, pass.ToUncordon(e.open())); err != nil {
+		return err
+	}
+	e.update(pass.Release)
 	if err := client.CordonForGood(ctx, pass.ToCordon(e.open())); err != nil {
 		return err
 	}

@@ -23,17 +23,22 @@ type inspection struct {
 	snapshot   snapshot.Snapshot
 	policies   map[string]policy.Policy
 	parameters map[string]string
+	// scheduled is nil if EC2's scheduled events could not be read.
+	scheduled map[string]fleet.ScheduledEvent
 }
 
 func (h *Handlers) newInspection(sweep rollout.Sweep) *inspection {
 	return &inspection{Handlers: h, sweep: sweep, policies: map[string]policy.Policy{}, parameters: map[string]string{}}
 }
 
-func (h *Handlers) inspect(ctx context.Context, groups []fleet.Group, sweep rollout.Sweep) ([]rollout.Finding, error) {
+func (h *Handlers) inspect(
+	ctx context.Context, groups []fleet.Group, sweep rollout.Sweep, scheduled map[string]fleet.ScheduledEvent,
+) ([]rollout.Finding, error) {
 	if len(groups) == 0 {
 		return nil, nil
 	}
 	x := h.newInspection(sweep)
+	x.scheduled = scheduled
 	if _, err := h.readNodes(ctx, &x.snapshot); err != nil {
 		return nil, err
 	}
@@ -61,9 +66,9 @@ func (h *Handlers) inspect(ctx context.Context, groups []fleet.Group, sweep roll
 
 func (x *inspection) read(ctx context.Context, asg *snapshot.Group, f *rollout.Finding) (err error) {
 	group := &asg.Group
-	status, last := x.sweep.Status.Of(group.Name).WithRetiring(group, nil), x.sweep.Rotations[group.Name]
-	f.Retiring = status.Retiring
-	if err := x.readPolicy(ctx, group, f); err != nil || last.IsOpen() {
+	status, last := x.sweep.Status.Of(group.Name).WithRetiring(group, x.scheduled), x.sweep.Rotations[group.Name]
+	f.Retiring, f.AtRisk = status.Retiring, status.AtRisk
+	if err := x.readPolicy(ctx, group, f); err != nil || last.IsOpen() || f.Policy.Mode == policy.DrainOnly {
 		return err
 	}
 	// A refused group's outdated nodes are counted all the same, so that it can become overdue.

@@ -55,6 +55,13 @@ func (h *Handlers) handleEvent(ctx context.Context, envelope event.Envelope) (ap
 	if e.Kind == event.ExecutionEnded {
 		return h.sweep(ctx)
 	}
+	if e.Kind == event.Rebalance {
+		// A Region can have many, so Auto Scaling is not asked about them unless some policy wants them.
+		status, err := h.Store.ClusterStatus(ctx)
+		if err != nil || !status.Value.HeedsRebalance() {
+			return refuse("no policy acts on rebalance recommendations"), err
+		}
+	}
 	groups, err := h.enrolledOrNone(ctx)
 	if err != nil {
 		return api.Response{}, err
@@ -66,21 +73,40 @@ func (h *Handlers) handleEvent(ctx context.Context, envelope event.Envelope) (ap
 	if len(groups) == 0 {
 		return refuse(unrelated), nil
 	}
-	if e.Kind == event.Hook || e.Kind == event.Spot {
-		return h.beginInterruption(ctx, groups[0].Name, e)
-	}
-	for i := range groups {
-		err := h.updateGroup(ctx, groups[i].Name, func(status rollout.GroupStatus) rollout.GroupStatus {
-			if e.Kind == event.Request {
-				return status.WithRequest(rollout.Request{By: e.By, At: e.At})
+	return h.handleGroupEvent(ctx, groups, e)
+}
+
+// handleGroupEvent takes an event that is about these enrolled groups, or about their instances.
+func (h *Handlers) handleGroupEvent(ctx context.Context, groups []fleet.Group, e event.Event) (api.Response, error) {
+	switch e.Kind {
+	case event.Hook:
+		return h.beginInterruption(ctx, groups[0].Name, e.Instances[0], func(d interruption.Drain) interruption.Drain {
+			return d.Held(h.Now())
+		})
+	case event.Spot:
+		reclaim := e.At.Add(spotWarning)
+		if !h.Now().Before(reclaim) {
+			return refuse("the two minutes of the Spot notice for %s are over", e.Instances[0]), nil
+		}
+		return h.beginInterruption(ctx, groups[0].Name, e.Instances[0], func(d interruption.Drain) interruption.Drain {
+			return d.WithSpotNotice(reclaim, h.Now())
+		})
+	case event.Rebalance:
+		return h.handleRebalance(ctx, &groups[0], e)
+	case event.Request:
+		err := h.updateCluster(ctx, func(status rollout.ClusterStatus) rollout.ClusterStatus {
+			for _, g := range groups {
+				status = status.With(status.Of(g.Name).WithRequest(rollout.Request{By: e.By, At: e.At}))
 			}
-			return status.WithRetiring(&groups[i], e.Instances)
+			return status
 		})
 		if err != nil {
 			return api.Response{}, err
 		}
+		return h.sweep(ctx)
+	default:
+		return h.sweepSoon(ctx)
 	}
-	return h.sweep(ctx)
 }
 
 func (h *Handlers) enrolledOrNone(ctx context.Context) ([]fleet.Group, error) {
@@ -92,24 +118,18 @@ func (h *Handlers) enrolledOrNone(ctx context.Context) ([]fleet.Group, error) {
 }
 
 // beginInterruption stores what a read of the group may not show, and starts the evacuation state machine.
-func (h *Handlers) beginInterruption(ctx context.Context, group string, e event.Event) (api.Response, error) {
-	instance, reclaim := e.Instances[0], e.At.Add(spotWarning)
-	if e.Kind == event.Spot && !h.Now().Before(reclaim) {
-		return refuse("the two minutes of the Spot notice for %s are over", instance), nil
-	}
+func (h *Handlers) beginInterruption(
+	ctx context.Context, group, instance string, change func(interruption.Drain) interruption.Drain,
+) (api.Response, error) {
 	err := store.RetryOnConflict(func() error {
 		item, err := h.Store.Interruption(ctx, instance)
 		if err != nil {
 			return err
 		}
-		d := &item.Value
 		if !item.Stored() {
-			*d = interruption.New(group, instance, h.Now())
-			d.Hooked = e.Kind == event.Hook
+			item.Value = interruption.New(group, instance, h.Now())
 		}
-		if e.Kind == event.Spot && d.ReclaimAt.IsZero() {
-			d.Why, d.ReclaimAt = "EC2 is taking the Spot instance back", reclaim
-		}
+		item.Value = change(item.Value)
 		return item.Save(ctx)
 	})
 	if err != nil {

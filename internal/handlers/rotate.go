@@ -126,6 +126,9 @@ func (g *asked) assessNew(ctx context.Context, p *proposer, request api.Request)
 	if v != nil && request.All && v.Policy.Mode == policy.Observe {
 		refusal = reason.New(rollout.ObserveOnly, "its policy says to observe only; name it to rotate it all the same")
 	}
+	if request.All && p.onlyDrains(ctx, g.Group, request) {
+		refusal = reason.New(rollout.DrainsOnly, "its policy says to drain only; name it to rotate it all the same")
+	}
 	switch {
 	case err != nil:
 	case refusal.Exists():
@@ -137,6 +140,18 @@ func (g *asked) assessNew(ctx context.Context, p *proposer, request api.Request)
 		g.Status, g.Message = api.Current, fmt.Sprintf("%s is up to date with %s", v.Group, v.Target)
 	}
 	return err
+}
+
+// onlyDrains is true whatever else would refuse the group. A policy that cannot be read is for propose to report.
+func (p *proposer) onlyDrains(ctx context.Context, group string, request api.Request) bool {
+	asg := p.snapshot.Groups[group]
+	if asg == nil {
+		return false
+	}
+	chosen, err := once(p.policies, asg.Tags[fleet.PolicyTag], func() (policy.Policy, error) {
+		return p.policyFor(ctx, request, &asg.Group)
+	})
+	return err == nil && chosen.Mode == policy.DrainOnly
 }
 
 // answer leads with the group whose answer matters most. Under All, a refusal leaves out only its own group.

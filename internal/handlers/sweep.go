@@ -10,6 +10,8 @@ import (
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/cloud"
 	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/interruption"
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/notify"
 	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/rollout"
@@ -68,13 +70,18 @@ func (h *Handlers) sweepOnce(ctx context.Context) (started []string, err error) 
 	for i := range latest {
 		sweep.Rotations[latest[i].Group] = &latest[i]
 	}
-	// Neither of these needs the cluster, and the failure of one must not keep the rest from being done.
-	blocked, failure := h.rescueInterruptions(ctx, groups)
+	// None of these needs the cluster, and the failure of one must not keep the rest from being done.
+	drains, failure := h.rescueInterruptions(ctx, groups)
 	failure = errors.Join(failure, h.reviveAll(ctx, latest))
+	scheduled, unread := h.Cloud.ScheduledEvents(ctx)
+	failure = errors.Join(failure, unread)
 
-	findings, err := h.inspect(ctx, groups, sweep)
+	findings, err := h.inspect(ctx, groups, sweep, scheduled)
 	if err != nil {
 		return nil, errors.Join(failure, err)
+	}
+	if unread == nil {
+		failure = errors.Join(failure, h.drainScheduled(ctx, groups, findings, scheduled, drains))
 	}
 	sweep.Now = h.Now()
 	next, starts := sweep.Decide(findings)
@@ -84,6 +91,7 @@ func (h *Handlers) sweepOnce(ctx context.Context) (started []string, err error) 
 		return nil, err
 	}
 	h.notify(ctx, notify.OfClusterStatus(sweep.Status, next))
+	blocked := lists.Count(drains, func(d interruption.Drain) bool { return notify.DrainIsBlocked(d, sweep.Now) })
 	h.measureFleet(ctx, sweep, next, findings, blocked)
 	for _, f := range starts {
 		started = append(started, f.Group)
@@ -109,21 +117,24 @@ func (h *Handlers) clusterGroups(ctx context.Context) (enrolled []fleet.Group, u
 }
 
 // rescueInterruptions starts the evacuation state machine if any instance needs it, since an event may be lost or an
-// execution dead. It counts the drains that are blocked.
-func (h *Handlers) rescueInterruptions(ctx context.Context, groups []fleet.Group) (blocked int, err error) {
-	stored, err := h.Store.Interruptions(ctx)
-	for _, item := range stored {
-		if notify.DrainIsBlocked(item.Value, h.Now()) {
-			blocked++
-		}
-	}
+// execution dead. It returns the drains that are stored.
+func (h *Handlers) rescueInterruptions(ctx context.Context, groups []fleet.Group) ([]interruption.Drain, error) {
+	stored, err := h.storedDrains(ctx)
 	hooked := slices.ContainsFunc(groups, func(g fleet.Group) bool {
 		return slices.ContainsFunc(g.Instances, func(i fleet.Instance) bool { return i.State == fleet.Hooked })
 	})
 	if hooked || len(stored) > 0 {
 		err = errors.Join(err, h.startEvacuation(ctx))
 	}
-	return blocked, err
+	return stored, err
+}
+
+func (h *Handlers) storedDrains(ctx context.Context) (drains []interruption.Drain, err error) {
+	items, err := h.Store.Interruptions(ctx)
+	for _, item := range items {
+		drains = append(drains, item.Value)
+	}
+	return drains, err
 }
 
 func (h *Handlers) reviveAll(ctx context.Context, latest []rotation.Rotation) error {

@@ -1,8 +1,9 @@
 // Package interruption drains the nodes of instances that will end whatever noderoll does: its lifecycle hook holds
-// them, or they have had a Spot notice.
+// them, or they have had a Spot notice. It also drains those that EC2 has warned may end.
 package interruption
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/noderoll/noderoll/internal/capacity"
@@ -11,7 +12,7 @@ import (
 	"github.com/noderoll/noderoll/internal/replacement"
 )
 
-// The results of a drain, besides replacement.Lost.
+// The results of a drain, besides replacement.Lost and, for an early drain, replacement.Returned.
 const (
 	// Drained: every pod left through the Eviction API.
 	Drained replacement.Result = "drained"
@@ -35,22 +36,54 @@ type Drain struct {
 	HookEnds time.Time `json:"hookEnds,omitzero"`
 	// ReclaimAt is when EC2 takes a Spot instance back.
 	ReclaimAt time.Time `json:"reclaimAt,omitzero"`
+	// Warning is set while the drain is an early one.
+	Warning Warning `json:"warning,omitzero"`
 
 	// Alerted is set once the drain has been blocked for long enough to call for an alert.
 	Alerted bool `json:"alerted,omitempty"`
 }
 
-// New is the drain of an instance that the lifecycle hook holds.
+const terminating = "its group is terminating it"
+
+// New is a drain that has yet to be given its cause.
 func New(group, instance string, now time.Time) Drain {
-	return Drain{Group: group, Hooked: true, Node: replacement.Node{
-		Instance: instance, Why: "its group is terminating it", Strategy: capacity.Unhealthy, Phase: replacement.Draining,
+	return Drain{Group: group, Node: replacement.Node{
+		Instance: instance, Why: terminating, Strategy: capacity.Unhealthy, Phase: replacement.Draining,
 		Since: now, Times: replacement.Times{Selected: now},
 	}}
 }
 
-// Deadline is when the instance ends. It is zero until the hook's settings have been read.
+// Held notes that the lifecycle hook holds the instance.
+func (d Drain) Held(now time.Time) Drain {
+	d = d.certain(now)
+	d.Hooked = true
+	return d
+}
+
+// WithSpotNotice notes when EC2 takes the instance back. A second notice does not put that off.
+func (d Drain) WithSpotNotice(reclaim, now time.Time) Drain {
+	if d = d.certain(now); d.ReclaimAt.IsZero() {
+		d.Why, d.ReclaimAt = "EC2 is taking the Spot instance back", reclaim
+	}
+	return d
+}
+
+// Unlisted notes that no enrolled group has the instance any more. An early drain must first see to its cordon.
+func (d Drain) Unlisted(now time.Time) Drain {
+	d.Hooked = false
+	if d.Result != "" || d.IsEarly() {
+		return d.Withdrawn(now)
+	}
+	return d.Ended(now)
+}
+
+// Deadline is when the instance ends, or an early drain's time is up. It is zero until the hook's settings have been
+// read.
 func (d Drain) Deadline() time.Time {
-	if d.HookEnds.IsZero() || !d.ReclaimAt.IsZero() && d.ReclaimAt.Before(d.HookEnds) {
+	switch {
+	case d.IsEarly():
+		return cmp.Or(d.Warning.EventAt, d.Warning.LapsesAt)
+	case d.HookEnds.IsZero() || !d.ReclaimAt.IsZero() && d.ReclaimAt.Before(d.HookEnds):
 		return d.ReclaimAt
 	}
 	return d.HookEnds

@@ -9,6 +9,7 @@ import (
 	"github.com/noderoll/noderoll/internal/drain"
 	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/snapshot"
@@ -41,22 +42,24 @@ func (p Pass) ToCordon(open []Drain) []*cluster.Node {
 	var nodes []*cluster.Node
 	for _, m := range p.Members.All {
 		ending := m.State == fleet.Deregistering || m.State == fleet.Hooked ||
-			slices.ContainsFunc(open, func(d Drain) bool { return d.Instance == m.ID })
+			slices.ContainsFunc(open, func(d Drain) bool { return d.Instance == m.ID && !d.mayRunOn(p.Snapshot.Now) })
 		if ending && m.Node != nil && !m.Node.Marks.Cordon {
 			nodes = append(nodes, m.Node)
 		}
 	}
-	return nodes
+	return append(nodes, lists.Where(p.admitted(open, len(nodes)), func(n *cluster.Node) bool {
+		return !slices.Contains(nodes, n)
+	})...)
 }
 
-// Request describes the drains to package drain. None waits for room: the instance ends in any case.
+// Request describes the drains to package drain. Only an early one waits for room.
 func (p Pass) Request(open []Drain) drain.Request {
 	var request drain.Request
 	for _, d := range open {
-		if node := p.node(d); node != nil {
+		if node := p.node(d); node != nil && !p.awaitsCordon(d) {
 			d.Name, d.Times.Cordoned = node.Name, cmp.Or(d.Times.Cordoned, p.Snapshot.Now)
 			ending := d.ToDrain()
-			ending.Ending = true
+			ending.Ending = !d.mayRunOn(p.Snapshot.Now)
 			request.Nodes = append(request.Nodes, ending)
 		}
 	}
@@ -71,7 +74,7 @@ func (p Pass) Begin(d Drain) Drain {
 		return d
 	}
 	d.Name = node.Name
-	if d.Times.Cordoned.IsZero() {
+	if d.Times.Cordoned.IsZero() && !p.awaitsCordon(d) {
 		d.Found, d.Times.Cordoned = len(p.Snapshot.MovablePods(d.Name)), p.Snapshot.Now
 	}
 	return d
@@ -85,6 +88,8 @@ func (p Pass) Advance(d Drain, result drain.Result) (next Drain, late []*cluster
 	}
 	now, progress := p.Snapshot.Now, result.Nodes[d.Name]
 	switch {
+	case p.awaitsCordon(d):
+		return d.waitingFor(reason.New(TooManyCordoned, "half of the cluster's nodes are cordoned already")), nil
 	case progress.Empty() && d.At(replacement.Drained):
 		return d, nil
 	case progress.Empty():
@@ -95,6 +100,9 @@ func (p Pass) Advance(d Drain, result drain.Result) (next Drain, late []*cluster
 	}
 	d.Node = d.WithProgress(progress, now)
 	d = d.waitingFor(cmp.Or(progress.Unknown, progress.Reason))
+	if d.IsEarly() && !d.Warning.Final {
+		return d, nil
+	}
 	for _, pod := range result.Snapshot.PodsToEvict(d.Name) {
 		if at := d.Deadline().Add(-pod.Grace - forceMargin); !now.Before(at) {
 			late = append(late, pod)
@@ -113,7 +121,15 @@ func (p Pass) Conclude(d Drain) Drain {
 	now := p.Snapshot.Now
 	if p.node(d) == nil {
 		d = p.withoutNode(d)
-	} else if attached := drain.AttachedVolumes(p.Snapshot, d.Name); d.At(replacement.Drained) && len(attached) > 0 {
+	}
+	if d.IsResting() {
+		return d.waitingFor(reason.New(KeptEmpty, "the node is empty, and stays cordoned while the warning stands"))
+	}
+	if d.IsEarly() {
+		return d
+	}
+	if attached := drain.AttachedVolumes(p.Snapshot, d.Name); p.node(d) != nil && d.At(replacement.Drained) &&
+		len(attached) > 0 {
 		d.Wait = reason.Until(drain.Detaching(attached), d.Times.Drained, d.Times.Drained.Add(drain.LongestDetach))
 		if now.Before(d.Wait.Deadline) && now.Before(d.Deadline()) {
 			return d

@@ -22,6 +22,7 @@ const (
 	// ownedAnnotation records which of a node's marks are noderoll's. It is written in the same patch as they are.
 	ownedAnnotation   = "noderoll.io/marks"
 	protectAnnotation = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+	endingAnnotation  = "noderoll.io/ending"
 	patchAttempts     = 5
 )
 
@@ -65,10 +66,19 @@ func (c *Client) Taint(ctx context.Context, taintings []cluster.Tainting) error 
 // CordonForGood cordons nodes whose instances are ending, and updates them in place. The cordon is not among the
 // marks that a rotation owns, so no rotation lifts it.
 func (c *Client) CordonForGood(ctx context.Context, nodes []*cluster.Node) error {
+	return c.setEnding(ctx, nodes, new("true"))
+}
+
+// Uncordon undoes CordonForGood, for nodes whose instances run on after all.
+func (c *Client) Uncordon(ctx context.Context, nodes []*cluster.Node) error {
+	return c.setEnding(ctx, nodes, nil)
+}
+
+func (c *Client) setEnding(ctx context.Context, nodes []*cluster.Node, annotation *string) error {
 	return c.each(ctx, len(nodes), func(ctx context.Context, i int) error {
-		return c.patchNode(ctx, nodes[i], func(*cluster.Node) (patch nodePatch, _ error) {
-			patch.Metadata.Annotations = map[string]*string{"noderoll.io/ending": new("true")}
-			patch.Spec.Unschedulable = new(true)
+		return c.patchNode(ctx, nodes[i], func(node *cluster.Node) (patch nodePatch, _ error) {
+			patch.Metadata.Annotations = map[string]*string{endingAnnotation: annotation}
+			patch.Spec.Unschedulable = new(annotation != nil || node.Owned.Cordon)
 			return patch, nil
 		})
 	})
@@ -206,6 +216,7 @@ func toNode(n *corev1.Node) *cluster.Node {
 		Deleting:       n.DeletionTimestamp != nil,
 		Owned:          owned.Marks,
 		OwnerValues:    owned.OwnerValues,
+		Ending:         n.Annotations[endingAnnotation] == "true",
 		Marks: cluster.Marks{
 			Cordon:        n.Spec.Unschedulable,
 			OutdatedTaint: slices.ContainsFunc(n.Spec.Taints, is(cluster.OutdatedTaint)),

@@ -14,6 +14,7 @@ import (
 	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/rotation"
+	"github.com/noderoll/noderoll/internal/words"
 )
 
 const (
@@ -105,7 +106,8 @@ func (s State) isPast(r *rotation.Rotation) bool {
 		return false
 	}
 	// A group with nothing outdated may still have a workload down, or the node that somebody asked to have replaced.
-	onlyOutdated := r.Totals.Outdated > 0 && len(r.Problems) == 0 && !r.Scope.ForceRefresh && len(r.Scope.Instances) == 0
+	onlyOutdated := r.Totals.Outdated > 0 && len(r.Problems) == 0 && status.State != rollout.DrainOnly &&
+		!r.Scope.ForceRefresh && len(r.Scope.Instances) == 0
 	return onlyOutdated || s.Now.Sub(r.EndedAt) >= unprovenFor
 }
 
@@ -181,10 +183,17 @@ func ofGroupStatus(status rollout.GroupStatus) []Alert {
 func ofDrain(d interruption.Drain) []Alert {
 	a := Alert{Groups: []string{d.Group}, Instance: d.Instance}
 	switch {
-	case d.Result == "" && d.Alerted:
+	case d.Result == "" && d.Alerted && !d.IsResting():
 		a.Cause, a.Kind, a.Code, a.Message = "drain "+d.Group, DrainBlocked, d.Wait.Code, d.String()+": "+d.Wait.Sentence()
 		a.Deadline, a.Then = d.Wait.Deadline, "what is left on the node is deleted"
 		a.Commands = []Command{command("status", d.Group)}
+		if d.IsScheduled() {
+			// This one can last for weeks, and must not hide a hook's.
+			a.Cause, a.Message = "scheduled "+d.Group, words.Clauses(a.Message, d.Why)
+			if !d.Warning.Final {
+				a.Then = "EC2 may begin its maintenance"
+			}
+		}
 	case EndsInAlert(d):
 		a.Cause, a.Kind, a.Outcome, a.Code = "forced "+d.Group, DrainEnded, string(d.Result), d.BlockedCode
 		a.Message, a.Commands = d.String()+": "+howItEnded(d), []Command{command("history", d.Group)}
@@ -209,7 +218,7 @@ func (s State) resolution(a Alert) string {
 				return fmt.Sprintf("the drain of %s has ended: %s", d, howItEnded(d))
 			}
 		}
-		return "the drain has ended"
+		return "the drain is blocked no longer"
 	}
 	status := s.Status.Of(group)
 	for i := range s.Rotations {

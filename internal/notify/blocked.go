@@ -56,5 +56,5 @@ func unblocked(before, r *rotation.Rotation, now time.Time) bool {
 // DrainIsBlocked reports whether the drain of an ending instance has long stood still. Nobody can act within the two
 // minutes of a Spot notice.
 func DrainIsBlocked(d interruption.Drain, now time.Time) bool {
-	return d.ReclaimAt.IsZero() && worthAnAlert(d.Wait, now)
+	return d.ReclaimAt.IsZero() && !d.IsPrecaution() && worthAnAlert(d.Wait, now)
 }

@@ -85,7 +85,7 @@ func TestOfInterruptionSaysEachThingOnce(t *testing.T) {
 		"forced by a hook":  {func(after *d) { after.HeartbeatAt, after.Result = now, interruption.Forced }, "Drain Ended!, old DrainForced!"},
 		"forced by reclaim": {func(after *d) { after.ReclaimAt, after.Result = now, interruption.Forced }, "Drain Ended, old DrainForced!"},
 	} {
-		before := interruption.New("workers", "i-1", now)
+		before := interruption.New("workers", "i-1", now).Held(now)
 		before.Name = "old"
 		after := before
 		c.change(&after)

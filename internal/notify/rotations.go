@@ -145,10 +145,13 @@ func OfStartFailure(status rollout.GroupStatus) Report {
 // and nobody can change that, so a Spot notice's is left out.
 func EndsInAlert(d interruption.Drain) bool {
 	return (d.Result == interruption.Forced || d.Result == replacement.Lost) &&
-		d.Noteworthy() && !d.Alerted && d.ReclaimAt.IsZero()
+		d.Noteworthy() && !d.Alerted && d.ReclaimAt.IsZero() && !d.IsPrecaution()
 }
 
 func howItEnded(d interruption.Drain) string {
+	if d.Result == replacement.Returned {
+		return "the warning has lapsed, and the node is back in service"
+	}
 	return cmp.Or(words.Clauses(words.Clauses(d.Forced...), d.Blocked), "every pod has left")
 }
 
@@ -162,7 +165,7 @@ func OfInterruption(before, d interruption.Drain, now time.Time) (report Report,
 		})
 	}
 	if before.Found == 0 && d.Found > 0 {
-		report.onNode(d.Name, "Draining", "The instance is ending: "+d.Why, false)
+		report.onNode(d.Name, "Draining", "The instance is ending, or may be: "+d.Why, false)
 	}
 	switch {
 	case d.Result == "" && !d.Alerted && DrainIsBlocked(d, now):

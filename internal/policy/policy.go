@@ -7,6 +7,9 @@ import "time"
 type Policy struct {
 	// Mode says what a stack does with an outdated group. noderoll rotate starts a rotation whatever it says.
 	Mode Mode `json:"mode"`
+	// OnRebalance says what a stack does when EC2 recommends rebalancing a Spot instance.
+	// A group with Capacity Rebalancing replaces the instance itself, so this then does nothing.
+	OnRebalance RebalanceAction `json:"onRebalance"`
 	// GroupOrder is the group's place in the queue: lower numbers go first, and equal ones together.
 	GroupOrder int `json:"groupOrder"`
 	// Image makes a stack publish newer images to the group's launch template. It needs the stack's FollowImages.
@@ -87,7 +90,7 @@ type Policy struct {
 	KeepHistory Duration `json:"keepHistory"`
 }
 
-// Mode is automatic, approve or observe.
+// Mode is automatic, approve, observe or drainOnly.
 type Mode string
 
 // The modes.
@@ -98,6 +101,21 @@ const (
 	Approve Mode = "approve"
 	// Observe reports what is outdated and starts no rotation.
 	Observe Mode = "observe"
+	// DrainOnly counts nothing as outdated, and only drains the instances that something else ends.
+	DrainOnly Mode = "drainOnly"
+)
+
+// RebalanceAction is ignore, drain or replace.
+type RebalanceAction string
+
+// What a rebalance recommendation can lead to.
+const (
+	// RebalanceIgnore waits for the Spot notice.
+	RebalanceIgnore RebalanceAction = "ignore"
+	// RebalanceDrain moves the pods that fit elsewhere, and uncordons the node if no Spot notice follows in 30 minutes.
+	RebalanceDrain RebalanceAction = "drain"
+	// RebalanceReplace makes the instance outdated, so that a rotation replaces it. It needs the mode automatic.
+	RebalanceReplace RebalanceAction = "replace"
 )
 
 // Image is the image to follow.
@@ -217,6 +235,7 @@ type Hook struct {
 func Default() Policy {
 	return Policy{
 		Mode:                  Automatic,
+		OnRebalance:           RebalanceIgnore,
 		Strategy:              SurgeFirst,
 		MaxSurge:              Auto,
 		MaxUnavailable:        Count(0),

@@ -17,7 +17,9 @@ import (
 // Validate returns the policy's first fault, as a *document.Error.
 func (p Policy) Validate() error {
 	return cmp.Or(
-		strictyaml.OneOf("mode", p.Mode, Automatic, Approve, Observe),
+		strictyaml.OneOf("mode", p.Mode, Automatic, Approve, Observe, DrainOnly),
+		strictyaml.OneOf("onRebalance", p.OnRebalance, RebalanceIgnore, RebalanceDrain, RebalanceReplace),
+		p.validateMode(),
 		strictyaml.Under("image", p.Image.validate()),
 		strictyaml.OneOf("strategy", p.Strategy, SurgeFirst, TerminateFirst),
 		p.validateBudgets(),
@@ -40,6 +42,18 @@ func (p Policy) Validate() error {
 		strictyaml.Under("hooks.afterTerminate", p.Hooks.AfterTerminate.validate()),
 		p.validateSize(),
 	)
+}
+
+// validateMode refuses what could never take effect in the policy's mode.
+func (p Policy) validateMode() error {
+	switch {
+	case p.OnRebalance == RebalanceReplace && p.Mode != Automatic:
+		return strictyaml.Invalid("onRebalance",
+			"replace needs mode: automatic; write drain, or turn on the group's Capacity Rebalancing")
+	case p.Image != nil && p.Mode == DrainOnly:
+		return strictyaml.Invalid("image", "is never followed under mode: drainOnly; remove one of the two")
+	}
+	return nil
 }
 
 var parameterName = regexp.MustCompile(`^(/[\w.-]+)+$`)

@@ -30,8 +30,13 @@ func (c ClusterStatus) Has(group string) bool { return c.index(group) >= 0 }
 // MayLaunch is false only if no group launches from the template, which is given by its ID or name.
 func (c ClusterStatus) MayLaunch(template string) bool {
 	return slices.ContainsFunc(c.Groups, func(g GroupStatus) bool {
-		return slices.ContainsFunc(g.Target.Sources(), func(s fleet.Source) bool {
+		return g.State != DrainOnly && slices.ContainsFunc(g.Target.Sources(), func(s fleet.Source) bool {
 			return s == fleet.Source{} || s.TemplateID == template || s.TemplateName == template
 		})
 	})
+}
+
+// HeedsRebalance is false only if no group's policy acts on rebalance recommendations.
+func (c ClusterStatus) HeedsRebalance() bool {
+	return slices.ContainsFunc(c.Groups, func(g GroupStatus) bool { return g.HeedsRebalance })
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/rotation"
 )
@@ -32,7 +33,8 @@ func (s Sweep) withEndings(findings []Finding) ClusterStatus {
 	next := ClusterStatus{BadImages: s.Status.BadImages}
 	for _, f := range findings {
 		status, last := s.Status.Of(f.Group), s.Rotations[f.Group]
-		status.Retiring = f.Retiring
+		status.Retiring, status.AtRisk = f.Retiring, f.AtRisk
+		status.HeedsRebalance = f.Policy.OnRebalance != policy.RebalanceIgnore
 		if last != nil && last.Ended() && last.ID != status.Seen {
 			status.Seen, next.BadImages = last.ID, s.badImagesAfter(next.BadImages, last, f)
 			switch last.Outcome {

@@ -44,8 +44,12 @@ type GroupStatus struct {
 	Target        fleet.Spec `json:"target,omitzero"`
 	Outdated      int        `json:"outdated"`
 	OutdatedSince time.Time  `json:"outdatedSince,omitzero"`
-	// Retiring are the instances that AWS Health has named.
+	// Retiring are the instances that have a scheduled event or are AtRisk, which the policy says to replace after a
+	// rebalance recommendation.
 	Retiring []string `json:"retiring,omitempty"`
+	AtRisk   []string `json:"atRisk,omitempty"`
+	// HeedsRebalance is set if the policy does anything about such a recommendation.
+	HeedsRebalance bool `json:"heedsRebalance,omitempty"`
 
 	// Asked lifts the holds and delays that began before it.
 	Asked    Request     `json:"asked,omitzero"`
@@ -79,6 +83,7 @@ const (
 	Held             State = "held"
 	AwaitingApproval State = "awaiting approval"
 	Observed         State = "observed"
+	DrainOnly        State = "drain only"
 	// Refused: the group or its policy is at fault.
 	Refused State = "refused"
 )
@@ -152,12 +157,18 @@ func (g GroupStatus) WithRequest(request Request) GroupStatus {
 	return g
 }
 
-// WithRetiring keeps, of the instances that were retiring and those now named, the ones that the group still has.
-func (g GroupStatus) WithRetiring(group *fleet.Group, named []string) GroupStatus {
-	known := slices.Concat(g.Retiring, named)
-	g.Retiring = nil
+// WithRetiring finds which of the group's instances are retiring. If the scheduled events are nil, because they could
+// not be read, those that were still are.
+func (g GroupStatus) WithRetiring(group *fleet.Group, scheduled map[string]fleet.ScheduledEvent) GroupStatus {
+	was := g
+	g.Retiring, g.AtRisk = nil, nil
 	for _, instance := range group.Instances {
-		if !instance.State.Leaving() && slices.Contains(known, instance.ID) {
+		_, hasEvent := scheduled[instance.ID]
+		switch {
+		case instance.State.Leaving():
+		case slices.Contains(was.AtRisk, instance.ID):
+			g.Retiring, g.AtRisk = append(g.Retiring, instance.ID), append(g.AtRisk, instance.ID)
+		case hasEvent, scheduled == nil && slices.Contains(was.Retiring, instance.ID):
 			g.Retiring = append(g.Retiring, instance.ID)
 		}
 	}

@@ -26,6 +26,7 @@ const unreadTimeout = 30 * time.Minute
 const (
 	GroupUnreadable reason.Code = "GroupUnreadable"
 	ObserveOnly     reason.Code = "ObserveOnly"
+	DrainsOnly      reason.Code = "DrainsOnly"
 	NeedsApproval   reason.Code = "NeedsApproval"
 	StartFailed     reason.Code = "StartFailed"
 	RetryDelay      reason.Code = "RetryDelay"
@@ -37,11 +38,11 @@ const (
 // UndoingLeftovers is the reason of a rotation that replaces nothing, and only undoes what the last one left.
 const UndoingLeftovers reason.Code = "UndoingLeftovers"
 
-// Finding is what was read of one enrolled group. Of one that is being rotated, only the first three fields are.
+// Finding is what was read of one enrolled group. Of one that is being rotated, only the first four fields are.
 type Finding struct {
-	Group    string
-	Policy   policy.Policy
-	Retiring []string
+	Group            string
+	Policy           policy.Policy
+	Retiring, AtRisk []string
 	// Unread is the error that cut the reading short, Refusal why the group cannot be rotated, and Busy who else is at
 	// work on it.
 	Unread, Refusal, Busy reason.Reason
@@ -195,6 +196,11 @@ func (s Sweep) assess(status GroupStatus, f Finding) (GroupStatus, Finding) {
 		return status.in(Postponed, f.Unread), f
 	}
 	status.UnreadSince, status.Note = time.Time{}, f.Note
+	if f.Policy.Mode == policy.DrainOnly {
+		// Nothing of what an earlier mode has counted or begun applies.
+		status = GroupStatus{Group: f.Group, Seen: status.Seen, Retiring: f.Retiring, HeedsRebalance: status.HeedsRebalance}
+		return status.in(DrainOnly, reason.New(DrainsOnly, "its policy says to drain only")), f
+	}
 	// A refused group whose target could not be read keeps its last count.
 	if f.Target.Source != (fleet.Source{}) || !f.Refusal.Exists() {
 		status, f = s.withTarget(status, f)

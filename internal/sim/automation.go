@@ -9,8 +9,10 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	dynamotypes "github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/sim/account"
 	"github.com/noderoll/noderoll/internal/sim/promises"
@@ -75,24 +77,45 @@ func (w *World) interrupt(id string) error {
 	return w.Account.Interrupt(id)
 }
 
-func (w *World) retire(id string) {
-	type entity struct {
-		Value string `json:"entityValue"`
+// rebootTime is how long a node is NotReady for a scheduled reboot.
+const rebootTime = 2 * time.Minute
+
+func (w *World) schedule(g *group, id string, code ec2types.EventCode, after time.Duration) error {
+	w.warnings[id] = forever
+	if code == ec2types.EventCodeInstanceRetirement {
+		w.warnings[id] = w.Now().Add(after)
 	}
-	raise(w, "aws.health", "AWS Health Event", struct {
-		Service  string   `json:"service"`
-		Code     string   `json:"eventTypeCode"`
-		Entities []entity `json:"affectedEntities"`
-	}{"EC2", "AWS_EC2_INSTANCE_RETIREMENT_SCHEDULED", []entity{{id}}})
+	setReady := func(ready bool) func() {
+		return func() {
+			if instance, _ := w.Account.Instance(id); instance.Alive() && w.Cluster.Node(id) != nil {
+				w.Cluster.SetReady(id, ready)
+			}
+		}
+	}
+	return w.Account.Schedule(id, code, after, func() {
+		w.promises.Outside(g.Name, setReady(false))
+		w.undoAfter(g, policy.Duration{Duration: rebootTime}, setReady(true))
+	})
 }
 
-// ending lists the running instances that will end whatever noderoll does.
+func (w *World) recommendRebalance(id string) error {
+	w.warnings[id] = cmp.Or(w.warnings[id], forever)
+	return w.Account.RecommendRebalance(id)
+}
+
+// forever is the deadline of an instance that has had a warning and may run on, so that no pod may be deleted from it.
+var forever = Epoch.AddDate(100, 0, 0)
+
+// ending lists the running instances that will end whatever noderoll does, or that EC2 has warned may.
 func (w *World) ending() map[string]promises.Ending {
 	ends := map[string]promises.Ending{}
 	for _, g := range w.groups {
 		for instance := range w.Account.Instances(g.Name) {
 			reclaim, interrupted := w.reclaims[instance.ID]
 			if !interrupted && !fleet.State(instance.State).Leaving() {
+				if deadline, warned := w.warnings[instance.ID]; warned {
+					ends[instance.ID] = promises.Ending{Deadline: deadline}
+				}
 				continue
 			}
 			hook, hooked := w.holds[instance.ID]

@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	cwtypes "github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/fleet"
@@ -180,7 +181,11 @@ func (w *World) changeNode(g *group, action scenario.Action) error {
 	case action.Interrupt != nil:
 		return w.interrupt(id)
 	case action.Retire != nil:
-		w.retire(id)
+		return w.schedule(g, id, ec2types.EventCodeInstanceRetirement, action.Retire.In.Duration)
+	case action.Reboot != nil:
+		return w.schedule(g, id, ec2types.EventCodeSystemReboot, action.Reboot.In.Duration)
+	case action.Rebalance != nil:
+		return w.recommendRebalance(id)
 	case action.FailHealthCheck != nil && g.targets == nil:
 		return fmt.Errorf("group %s has no load balancer", g.Name)
 	case action.FailHealthCheck != nil:

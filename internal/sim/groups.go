@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/noderoll/noderoll/internal/api"
@@ -65,6 +66,12 @@ func (w *World) addGroup(spec scenario.Group) error {
 	g.declared = g.asCopied(w.groupSpec(g))
 	if err := w.Account.CreateGroup(g.declared); err != nil {
 		return err
+	}
+	if g.CapacityRebalance {
+		err := w.Account.Do(&autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: &g.Name, CapacityRebalance: new(true)})
+		if err != nil {
+			return err
+		}
 	}
 	for _, process := range g.Suspended {
 		if err := w.Account.Suspend(g.Name, process); err != nil {

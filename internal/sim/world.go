@@ -86,6 +86,8 @@ type World struct {
 	requests   []Exchange
 	bus        bus
 	cutIn      cutIn
+	// warnings has the instances with a scheduled event or a rebalance recommendation, and when each ends.
+	warnings map[string]time.Time
 	// reclaims has the end of each Spot notice, and holds each wait on our hook, by instance.
 	reclaims map[string]time.Time
 	holds    map[string]hold
@@ -119,7 +121,7 @@ func New(s scenario.Scenario, options Options) (*World, error) {
 	w := &World{
 		Faults:   Faults{Throttle: s.Account.Throttle, Crashes: s.Account.Crashes, LostReplies: s.Account.LostReplies},
 		scenario: s, options: options, clock: clock.New(options.Start), images: map[string]scenario.Image{},
-		reclaims: map[string]time.Time{}, holds: map[string]hold{},
+		reclaims: map[string]time.Time{}, warnings: map[string]time.Time{}, holds: map[string]hold{},
 		boots: rand.New(rand.NewPCG(options.Seed, 1)), chance: rand.New(rand.NewPCG(options.Seed, 2)),
 	}
 	w.quotas = quotas{settings: s.Account, buckets: map[string]*bucket{}}

@@ -51,6 +51,7 @@ const (
 	Requested       Reason = "requested"
 	ScaledIn        Reason = "scaled in"
 	Rebalanced      Reason = "rebalanced"
+	AtRisk          Reason = "at risk"
 	FailedHealth    Reason = "unhealthy"
 	LaunchAbandoned Reason = "launch abandoned"
 	GroupDeleted    Reason = "group deleted"
@@ -83,6 +84,8 @@ type instance struct {
 	moves                     int  // counts changes of State, so that a timer can tell it is stale
 	gone                      time.Time
 	activity                  *activity
+	scheduled                 []*ec2types.InstanceStatusEvent
+	atRisk                    bool // Capacity Rebalancing is replacing it
 	actions                   []*lifecycleAction
 	targets                   []*target
 }

@@ -112,6 +112,10 @@ func (a *Account) scaleIn(g *group) {
 		if victim == nil {
 			return
 		}
+		if victim.atRisk {
+			a.terminate(victim, Ending{Reason: AtRisk}, "an instance was taken out of service in response to an EC2 instance rebalance recommendation")
+			continue
+		}
 		a.terminate(victim, ending, cause+a.capacities(g.counts.Capacity, g.counts.Capacity-victim.Weight))
 	}
 }
@@ -122,6 +126,9 @@ func (g *group) victim() *instance {
 	for _, i := range g.members {
 		if !i.inService() || i.Protected || g.counts.Capacity-i.Weight < g.desired() {
 			continue
+		}
+		if i.atRisk {
+			return i
 		}
 		if first == nil || cmp.Or(cmp.Compare(g.perZone[first.Zone], g.perZone[i.Zone]), g.byPolicy(i, first)) < 0 {
 			first = i

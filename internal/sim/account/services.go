@@ -48,6 +48,7 @@ var services = map[string]service{
 	}},
 	"ec2": {"ec2", queryProtocol{ec2: true}, []operation{
 		handle((*Account).describeMachines),
+		handle((*Account).describeStatus),
 		handle((*Account).describeImages),
 		handle((*Account).describeTemplates),
 		handle((*Account).describeVersions),

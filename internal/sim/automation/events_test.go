@@ -30,7 +30,10 @@ func (r *run) sample(name string) string {
 
 func outdate(r *run)   { r.must(r.Do(scenario.Action{NewVersion: &scenario.Image{}})) }
 func terminate(r *run) { r.must(r.Account.Terminate(r.FirstInstances(workers)[0], false)) }
-func leave(*run)       {}
+func retire(r *run) {
+	r.must(r.Account.Schedule(r.FirstInstances(workers)[0], "instance-retirement", 24*time.Hour, nil))
+}
+func leave(*run) {}
 
 func rotates(r *run) bool { return len(r.started) == 1 }
 func drains(r *run) bool  { return len(r.started) == 0 && len(r.calls(evict)) > 0 }
@@ -44,9 +47,10 @@ var sampleEvents = map[string]struct {
 }{
 	"hook": {"Hook", terminate, drains, [][2]string{{`"noderoll"`, `"theirs"`}, {"-terminate", "-launch"}, {`"workers"`, `"others"`}, {`"i-0`, `"i-f`}}},
 	"spot": {"Spot", leave, drains, [][2]string{
-		{"Spot Instance Interruption Warning", "Instance Rebalance Recommendation"}, {`"i-0`, `"i-f`}, {"T09:00", "T08:57"}, {"instance-id", "instance"},
+		{"Spot Instance Interruption Warning", "Instance State-change Notification"}, {`"i-0`, `"i-f`}, {"T09:00", "T08:57"}, {"instance-id", "instance"},
 	}},
-	"retirement": {"Retirement", leave, rotates, [][2]string{{"RETIREMENT", "REBOOT"}, {`"i-0`, `"i-f`}, {"upcoming", "closed"}}},
+	"retirement": {"Retirement", retire, rotates, [][2]string{{"scheduledChange", "issue"}, {`"i-0`, `"i-f`}}},
+	"rebalance":  {"Rebalance", leave, drains, [][2]string{{`"i-0`, `"i-f`}, {"T09:00", "T08:00"}, {"instance-id", "instance"}}},
 	"request": {"Request", outdate, rotates, [][2]string{
 		{"simulated", "another"}, {`"workers"`, `"others"`}, {`"workers"`, `""`}, {`"workers"`, `["workers"]`}, {`"group"`, `"grop"`},
 	}},
@@ -62,7 +66,7 @@ var sampleEvents = map[string]struct {
 func TestEachSampleMatchesItsRuleAndHasItsEffect(t *testing.T) {
 	for name, c := range sampleEvents {
 		t.Run(name, func(t *testing.T) {
-			r := quiet(t, "")
+			r := quiet(t, "onRebalance: drain")
 			c.before(r)
 			event, writes := r.sample(name), r.writes()
 			for _, miss := range c.misses {

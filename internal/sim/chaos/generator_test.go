@@ -93,6 +93,7 @@ func (w *writer) group() {
 		"loadBalancer: {kind: controller, deregistrationDelay: 20s}")
 	if w.automatic {
 		w.maybe(70, "lifecycleHook: {}")
+		w.maybe(70, "age: 1d")
 	}
 	w.maybe(10, "suspended: [AZRebalance]")
 	w.maybe(10, "boot: {neverJoinLaunches: [2]}"+mayBlame, "boot: {neverJoinLaunches: [1]}"+mayBlame, "boot: {ready: 130s}")
@@ -180,6 +181,9 @@ func (w *writer) policy() {
 	if w.below(100) < 25 && mayDip {
 		w.line("  maxUnavailable: %d", w.nodes/2)
 	}
+	if w.automatic {
+		w.maybe(70, "onRebalance: drain", "onRebalance: replace")
+	}
 	w.maybe(30, "canary: false")
 	w.maybe(20, "headStart: false")
 	w.maybe(15, "onDrainTimeout: stop", "onDrainTimeout: force")
@@ -217,7 +221,11 @@ func (w *writer) event() {
 	}
 	node := w.oneOf("parked", "draining", "newest", fmt.Sprint(w.below(w.nodes)))
 	if w.automatic && w.below(100) < 35 {
-		happens(w.oneOf("interrupt", "terminate", "retire")+": {node: "+node+"}", mayBlame)
+		action := w.oneOf("interrupt", "terminate", "retire", "retire", "reboot", "rebalance")
+		if action == "retire" || action == "reboot" {
+			node += w.oneOf("", ", in: 20m")
+		}
+		happens(action+": {node: "+node+"}", mayBlame)
 		return
 	}
 	switch w.below(16) {

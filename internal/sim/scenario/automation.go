@@ -45,6 +45,19 @@ func (h *LifecycleHook) Validate() error {
 	return nil
 }
 
+// Scheduled is an event that EC2 announces for an instance.
+type Scheduled struct {
+	Target
+	// In is how long after its announcement it happens.
+	In policy.Duration `json:"in"`
+}
+
+// SetDefaults implements strictyaml.Defaulter.
+func (s *Scheduled) SetDefaults() { s.In.Duration = 14 * 24 * time.Hour }
+
+// Validate implements strictyaml.Validator.
+func (s *Scheduled) Validate() error { return lasting("in", s.In) }
+
 // validateAutomation refuses what only a rule could tell the stack of, in a scenario that has none.
 func (s *Scenario) validateAutomation() error {
 	const needs = "needs the stack's rules; add automation: {} at the top level"
@@ -57,7 +70,7 @@ func (s *Scenario) validateAutomation() error {
 		}
 	}
 	for i, event := range s.Events {
-		if event.Interrupt != nil || event.Retire != nil {
+		if event.Interrupt != nil || event.Retire != nil || event.Reboot != nil || event.Rebalance != nil {
 			return strictyaml.Invalid(strictyaml.Index("events", i)+"."+event.Name(), needs)
 		}
 	}

@@ -43,10 +43,13 @@ type Action struct {
 	TerraformApply *TerraformApply `json:"terraformApply"`
 	// LoseInstance terminates an instance with no warning.
 	LoseInstance *Target `json:"loseInstance"`
-	// Terminate ends an instance through its group, Interrupt gives it a Spot notice, and Retire an AWS Health one.
+	// Terminate ends an instance through its group, Interrupt gives it a Spot notice, and Rebalance a recommendation.
 	Terminate *Target `json:"terminate"`
 	Interrupt *Target `json:"interrupt"`
-	Retire    *Target `json:"retire"`
+	Rebalance *Target `json:"rebalance"`
+	// Retire and Reboot schedule an event for an instance.
+	Retire *Scheduled `json:"retire"`
+	Reboot *Scheduled `json:"reboot"`
 	// Release is NewVersion with one image for every group. It also sets ImageParameter.
 	Release *Image `json:"release"`
 	// FailHealthCheck makes an instance fail its load balancer's health check, while its node stays Ready.
@@ -229,10 +232,14 @@ func (a *Action) Target() *Target {
 		return &a.FailHealthCheck.Target
 	case a.Cordon != nil:
 		return &a.Cordon.Target
+	case a.Retire != nil:
+		return &a.Retire.Target
+	case a.Reboot != nil:
+		return &a.Reboot.Target
 	case a.Annotate != nil:
 		return &a.Annotate.Target
 	}
-	return cmp.Or(a.LoseInstance, a.Terminate, a.Interrupt, a.Retire)
+	return cmp.Or(a.LoseInstance, a.Terminate, a.Interrupt, a.Rebalance)
 }
 
 // SetDefaults implements strictyaml.Defaulter.

@@ -48,6 +48,8 @@ type Group struct {
 	Weights []int `json:"weights"`
 	// WarmPool keeps as many stopped instances as the group's maximum size leaves room for.
 	WarmPool bool `json:"warmPool"`
+	// CapacityRebalance has the group replace an instance that gets a rebalance recommendation.
+	CapacityRebalance bool `json:"capacityRebalance"`
 	// Policy takes the place of the scenario's for this group.
 	Policy        *policy.Policy `json:"policy"`
 	LifecycleHook *LifecycleHook `json:"lifecycleHook"`
