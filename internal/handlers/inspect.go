@@ -3,7 +3,9 @@ package handlers
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/capacity"
@@ -42,6 +44,7 @@ func (h *Handlers) inspect(
 	if _, err := h.readNodes(ctx, &x.snapshot); err != nil {
 		return nil, err
 	}
+	x.readPolicies(ctx, groups)
 	findings := make([]rollout.Finding, len(groups))
 	for i := range groups {
 		f := &findings[i]
@@ -108,6 +111,28 @@ func (x *inspection) read(ctx context.Context, asg *snapshot.Group, f *rollout.F
 		f.Busy = reason.New(rotation.InstanceRefresh, "instance refresh %s is %s", refresh.ID, refresh.Status)
 	}
 	return err
+}
+
+// readPolicies reads the groups' policies side by side, since a function is billed for the time that it waits.
+// One that fails is left for readPolicy to try again and report.
+func (x *inspection) readPolicies(ctx context.Context, groups []fleet.Group) {
+	var distinct []*fleet.Group
+	for i, g := range groups {
+		samePolicy := func(other *fleet.Group) bool { return other.Tags[fleet.PolicyTag] == g.Tags[fleet.PolicyTag] }
+		if !slices.ContainsFunc(distinct, samePolicy) {
+			distinct = append(distinct, &groups[i])
+		}
+	}
+	var mu sync.Mutex
+	// The only error left is that of the context, which inspect returns.
+	_ = x.Each(ctx, len(distinct), func(ctx context.Context, i int) error {
+		if read, err := x.policyFor(ctx, api.Request{}, distinct[i]); err == nil {
+			mu.Lock()
+			defer mu.Unlock()
+			x.policies[distinct[i].Tags[fleet.PolicyTag]] = read
+		}
+		return nil
+	})
 }
 
 // readPolicy refuses a group whose policy is at fault, and gives it the default one to be measured by.

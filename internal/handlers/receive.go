@@ -121,7 +121,17 @@ func (h *Handlers) enrolledOrNone(ctx context.Context) ([]fleet.Group, error) {
 func (h *Handlers) beginInterruption(
 	ctx context.Context, group, instance string, change func(interruption.Drain) interruption.Drain,
 ) (api.Response, error) {
-	err := store.RetryOnConflict(func() error {
+	if err := h.updateInterruption(ctx, group, instance, change); err != nil {
+		return api.Response{}, err
+	}
+	return api.Response{Status: api.Accepted, Message: "draining " + instance}, h.startEvacuation(ctx)
+}
+
+// updateInterruption makes one change to an instance's drain, which it begins if there is none.
+func (h *Handlers) updateInterruption(
+	ctx context.Context, group, instance string, change func(interruption.Drain) interruption.Drain,
+) error {
+	return store.RetryOnConflict(func() error {
 		item, err := h.Store.Interruption(ctx, instance)
 		if err != nil {
 			return err
@@ -132,10 +142,6 @@ func (h *Handlers) beginInterruption(
 		item.Value = change(item.Value)
 		return item.Save(ctx)
 	})
-	if err != nil {
-		return api.Response{}, err
-	}
-	return api.Response{Status: api.Accepted, Message: "draining " + instance}, h.startEvacuation(ctx)
 }
 
 // updateCluster makes one change to the cluster's status, whoever else is writing it.

@@ -68,7 +68,7 @@ func (h *Handlers) drainScheduled(
 	ctx context.Context, groups []fleet.Group, findings []rollout.Finding,
 	scheduled map[string]fleet.ScheduledEvent, underWay []interruption.Drain,
 ) error {
-	var failures []error
+	var results []error
 	for i, group := range groups {
 		for _, instance := range group.Instances {
 			e, found := scheduled[instance.ID]
@@ -88,9 +88,11 @@ func (h *Handlers) drainScheduled(
 			default:
 				continue
 			}
-			_, err := h.beginInterruption(ctx, group.Name, instance.ID, change)
-			failures = append(failures, err)
+			results = append(results, h.updateInterruption(ctx, group.Name, instance.ID, change))
 		}
 	}
-	return errors.Join(failures...)
+	if len(results) == 0 {
+		return nil
+	}
+	return errors.Join(append(results, h.startEvacuation(ctx))...)
 }
