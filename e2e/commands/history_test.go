@@ -37,10 +37,20 @@ func TestHistoryGivesTheTimeToPatchSinceAMoment(t *testing.T) {
 
 func TestPauseAndResumeReplayNothing(t *testing.T) {
 	const slow = "nodes: 1\napps: [{name: db, kind: StatefulSet, replicas: 2, startSeconds: 1, pdbMaxUnavailable: 0}]"
-	bothWays(t, slow, func(t *testing.T, w *served.World, where string) {
+	bothWays(t, slow, func(_ *testing.T, w *served.World, where string) {
 		w.SetSpeed(30)
 		w.Start("rotate workers --yes" + where).AwaitOutput("draining")
 		w.Run(0, "pause workers"+where).Prints("is paused").Omits("to replace", "draining")
 		w.Run(0, "resume workers"+where).Prints("goes on").Omits("to replace", "draining", "paused")
 	})
+}
+
+func TestDamagedStateFileIsNamedWithTheWayToRecover(t *testing.T) {
+	t.Parallel()
+	w := served.Local(t, "nodes: 1")
+	state := w.File("state.json", `[{"pk": "rot`)
+	for _, command := range []string{"status", "history", "inventory", "abort workers", "rotate workers --yes"} {
+		w.Run(1, command+" --local --state "+state).Says(state, "Damaged state")
+	}
+	equal(t, "outdated nodes", w.Outdated("workers"), 1)
 }

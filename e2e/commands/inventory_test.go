@@ -77,7 +77,7 @@ burst karpenter unknown NoGroup`
 }
 
 func TestInventoryProvesThePatchRightAfterARotation(t *testing.T) {
-	bothWays(t, "nodes: 1"+quickApp, func(t *testing.T, w *served.World, where string) {
+	bothWays(t, "nodes: 1"+quickApp, func(_ *testing.T, w *served.World, where string) {
 		w.Run(1, "inventory"+where).Says("1 outdated")
 		w.Run(0, "rotate workers --yes"+where)
 		w.Run(0, "inventory"+where).Prints("1 of 1 node current", "account 123456789012")

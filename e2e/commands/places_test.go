@@ -36,10 +36,11 @@ func hasRow(t *testing.T, c *served.Command, pattern string) {
 func TestRegionAndProfileChooseThePlaceAndSuggestionsKeepIt(t *testing.T) {
 	t.Parallel()
 	w := threePlaces(t)
-	w.Run(0, "status").Prints("home").Omits("abroad", "theirs")
+	w.Run(0, "status").Prints("home").Omits("abroad", "theirs", "add:")
 	w.Run(0, "status --profile other").Prints("theirs", "Not enrolled", "loose", "noderoll inventory --profile other")
 	w.Run(0, "status loose --profile other").Prints("Not enrolled")
 	w.Run(2, "status --profile nobody").Says("nobody")
+	w.Run(0, "status --region eu-west-1").Prints("needs noderoll approve", "add: --region eu-west-1")
 	w.Run(0, "approve --all --yes --stack noderoll:eu-west-1").Prints("noderoll status abroad --region eu-west-1")
 	w.Run(2, "policy get none --region eu-west-1").Says("noderoll policy put none -f FILE --region eu-west-1")
 	w.Run(1, "doctor loose --profile other").Prints("noderoll enroll loose --profile other")

@@ -128,8 +128,8 @@ func (w *World) start(line string, terminal *os.File) *Command {
 
 // environment is all that the CLI is told, so it can reach nothing but this world.
 func (w *World) environment() []string {
-	kubeconfig := w.File("kubeconfig", fmt.Sprintf("{current-context: %s, contexts: [{name: %[1]s, context: {cluster: it}}],"+
-		" clusters: [{name: it, cluster: {server: %q}}]}", Context, w.clusterURL))
+	kubeconfig := w.File("kubeconfig", fmt.Sprintf("{current-context: %s,"+
+		" contexts: [{name: %[1]s, context: {cluster: it}}], clusters: [{name: it, cluster: {server: %q}}]}", Context, w.clusterURL))
 	return []string{
 		"HOME=" + w.home, "KUBECONFIG=" + kubeconfig, "AWS_ENDPOINT_URL=" + w.accountURL, "AWS_REGION=" + w.region,
 		"AWS_ACCESS_KEY_ID=" + account.Outsider, "AWS_SECRET_ACCESS_KEY=testing", "AWS_EC2_METADATA_DISABLED=true",

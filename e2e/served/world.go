@@ -123,7 +123,7 @@ func (w *World) serve() {
 	ticking.Go(func() {
 		for ; w.t.Context().Err() == nil; time.Sleep(tick) {
 			w.With(func(world *sim.World) {
-				if w.commands > 0 {
+				if w.commands > 0 && !w.followsRealTime {
 					world.RunFor(w.t.Context(), tick*time.Duration(w.speed))
 				}
 			})
@@ -140,8 +140,8 @@ func (w *World) serve() {
 // Reach lets this world's commands reach another, by its Region and a profile of that name. Time stands still there.
 func (w *World) Reach(profile string, other *World) {
 	w.reachable = append(w.reachable, other)
-	w.profiles += fmt.Sprintf("[profile %s]\naws_access_key_id = %s\naws_secret_access_key = testing\naws_session_token = %s\n",
-		profile, account.Outsider, other.accountID)
+	const section = "[profile %s]\naws_access_key_id = %s\naws_secret_access_key = testing\naws_session_token = %s\n"
+	w.profiles += fmt.Sprintf(section, profile, account.Outsider, other.accountID)
 }
 
 // serveAccount tells the account by the session token, and the Region by the signature's scope.
@@ -184,7 +184,7 @@ func (w *World) With(do func(*sim.World)) {
 }
 
 // SetSpeed says how many virtual seconds a stack's world lives through in each real second of a command. At 0, a
-// command that waits for a rotation waits for good.
+// command that waits for a rotation waits for good. A local world keeps to real time.
 func (w *World) SetSpeed(speed int) { w.With(func(*sim.World) { w.speed = speed }) }
 
 // Wait lets time pass: virtual time for a stack, and real time otherwise.
@@ -254,7 +254,7 @@ func (f functions) Invoke(arn string, payload []byte, kind types.InvocationType)
 	}
 	answer, err := json.Marshal(response)
 	if len(answer) > largestResponse {
-		return nil, errors.New("Response payload size exceeded maximum allowed payload size")
+		return nil, errors.New("the response is larger than Lambda allows")
 	}
 	return answer, err
 }

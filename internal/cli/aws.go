@@ -50,7 +50,7 @@ func identify(ctx context.Context, settings aws.Config) (caller, error) {
 	return caller{account: aws.ToString(identity.Account), arn: aws.ToString(identity.Arn)}, nil
 }
 
-// inSamePlace gives the place's flags to a command that the stack has suggested, if that is noderoll's or the AWS CLI's.
+// inSamePlace gives the place's flags to a noderoll or aws command that the stack has suggested.
 func inSamePlace(cmd *cobra.Command, suggested string) string {
 	p, _ := placeOf(cmd)
 	if strings.Contains(suggested, " --region ") {

@@ -65,7 +65,8 @@ func addBackendFlags(cmd *cobra.Command) *backendFlags {
 
 func (f *backendFlags) addStackFlag(cmd *cobra.Command) {
 	f.cmd = cmd
-	cmd.Flags().Var(&repeated{}, "stack", "the stack, as `name[:region[:profile]]` (default: $NODEROLL_STACK, or noderoll)")
+	cmd.Flags().Var(&repeated{}, "stack",
+		"the stack, as `name[:region[:profile]]` (default: $NODEROLL_STACK, or noderoll)")
 	addAWSFlags(cmd)
 }
 
@@ -129,7 +130,8 @@ func (s *backend) ask(ctx context.Context, request api.Request) (api.Response, e
 	request.RequestedBy = s.caller
 	response, err := s.Trigger(ctx, request)
 	if ctx.Err() != nil && !request.DryRun && !request.Action.OnlyReads() {
-		return response, fmt.Errorf("interrupted before the answer came; see `%s`", s.command("status", one(request.Named())...))
+		return response, fmt.Errorf("interrupted before the answer came; see `%s`",
+			s.command("status", one(request.Named())...))
 	}
 	if err == nil && response.Status == api.Refused {
 		err = badInput("%s", response.Message)

@@ -23,7 +23,7 @@ func addCompletion(root *cobra.Command) {
 // completeValues offers files and choices wherever the help asks for them.
 func completeValues(cmd *cobra.Command) {
 	files := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
-	if strings.HasSuffix(cmd.Use, cmd.Name()+" FILE") || strings.Contains(cmd.Use, "SCENARIO") {
+	if strings.HasSuffix(cmd.Use, cmd.Name()+" FILE") || strings.HasSuffix(cmd.Use, " [FILE]") {
 		cmd.ValidArgsFunction = files
 	}
 	byKind := map[string]cobra.CompletionFunc{

@@ -37,8 +37,8 @@ func outputFlag(cmd *cobra.Command, more ...format) *format {
 		choice.choices = append(choice.choices, string(f))
 	}
 	cmd.Flags().VarP(choice, "output", "o", choice.offer())
-	// This fails only for an unknown flag, or a second time.
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(choice.choices, cobra.ShellCompDirectiveNoFileComp))
+	complete := cobra.FixedCompletions(choice.choices, cobra.ShellCompDirectiveNoFileComp)
+	_ = cmd.RegisterFlagCompletionFunc("output", complete) // fails only for an unknown flag, or a second time
 	return &choice.chosen
 }
 

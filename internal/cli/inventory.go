@@ -20,8 +20,9 @@ func inventoryCommand() *cobra.Command {
 		Short: "List every node with its image, and why it is not patched yet; fail unless all are current",
 		Long: "List every node of the cluster by group, whoever replaces it. A node is current if it runs what its group\n" +
 			"would launch now. The exit status is 1 if any node is outdated, or if its state is unknown.",
-		Example: "  noderoll inventory --local\n  noderoll inventory --stack prod:eu-west-1,prod:us-east-1 -o csv > nodes.csv",
-		Args:    arguments(),
+		Example: "  noderoll inventory --local\n" +
+			"  noderoll inventory --stack prod:eu-west-1,prod:us-east-1 -o csv > nodes.csv",
+		Args: arguments(),
 	}
 	where, output := addBackendFlags(cmd), outputFlag(cmd, asCSV)
 	where.takesSeveralStacks()

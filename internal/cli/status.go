@@ -114,7 +114,9 @@ func (s *backend) look(
 		return look{}, err
 	}
 	drains, err := s.openDrains(ctx, args)
-	cluster := view.Cluster{Rotations: rotations, Statuses: swept.Groups, Unenrolled: swept.Unenrolled, Now: time.Now()}
+	cluster := view.Cluster{
+		Rotations: rotations, Statuses: swept.Groups, Unenrolled: swept.Unenrolled, Flags: s.flags, Now: time.Now(),
+	}
 	return look{cluster, drains, s}, err
 }
 
@@ -146,7 +148,8 @@ func (l look) groups() []api.Group {
 			i, all = len(all), append(all, api.Group{Group: status.Group, State: string(status.State)})
 		}
 		all[i].Status = api.NewGroupStatus(status)
-		all[i].Drains = api.NewDrains(lists.Where(l.drains, func(d interruption.Drain) bool { return d.Group == status.Group }))
+		own := func(d interruption.Drain) bool { return d.Group == status.Group }
+		all[i].Drains = api.NewDrains(lists.Where(l.drains, own))
 	}
 	return all
 }

@@ -168,7 +168,8 @@ func (g *Group) groupReason() reason.Reason {
 		if !status.Until.IsZero() {
 			until = " until " + status.Until.UTC().Format(time.RFC3339)
 		}
-		return reason.New(status.Code, "the group is %s%s: %s", status.State, until, words.Clauses(status.Reason, status.Note))
+		why := words.Clauses(status.Reason, status.Note)
+		return reason.New(status.Code, "the group is %s%s: %s", status.State, until, why)
 	case g.Swept:
 		return reason.New(AwaitingSweep, "the next sweep decides when its group is rotated")
 	case r != nil && r.Outcome != rotation.Succeeded:

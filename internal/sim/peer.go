@@ -86,7 +86,8 @@ func (w *World) runSideBySide(ctx context.Context, peer Peer) (failure error) {
 		defer stop()
 		processes = append(processes, process{resume: resume, invocation: &invocation{
 			function: &function{name: "peer", accessKeyID: "PEER"}, reached: w.Now(),
-			deadline: w.options.Start.Add(w.scenario.TimeLimit.Duration), cancel: func() { cancel(errors.New("the scenario's time is up")) },
+			deadline: w.options.Start.Add(w.scenario.TimeLimit.Duration),
+			cancel:   func() { cancel(errors.New("the scenario's time is up")) },
 		}})
 	}
 	for len(processes) > 0 {

@@ -129,7 +129,9 @@ func New(s scenario.Scenario, options Options) (*World, error) {
 	if options.Handler == nil {
 		w.options.Handler = wiring.Handler
 	}
-	w.Account = account.New(account.Options{Clock: w.clock, Seed: options.Seed, Region: options.Region, ID: options.AccountID})
+	w.Account = account.New(account.Options{
+		Clock: w.clock, Seed: options.Seed, Region: options.Region, ID: options.AccountID,
+	})
 	w.Account.Assume = s.Account.Assumptions
 	w.Account.Faults = account.Faults{Lag: s.Account.ReadLag.Duration, PageSize: s.Account.PageSize, InstanceQuota: s.Account.InstanceQuota}
 	for _, alarm := range s.Alarms {

@@ -24,7 +24,9 @@ type Cluster struct {
 	Statuses  []rollout.GroupStatus
 	// Unenrolled are the groups that the sweep has found and leaves alone.
 	Unenrolled []string
-	Now        time.Time
+	// Flags select the cluster on a command line.
+	Flags string
+	Now   time.Time
 }
 
 // urgency orders the groups' lines.
@@ -259,7 +261,8 @@ func groupTable(groups []groupLine, width, height int) []string {
 		counts = append(counts, fmt.Sprintf("%d %s", len(same), strings.ToLower(same[0].state)))
 	}
 	if len(counts) > 0 {
-		lines = append(lines, faint.Render(fmt.Sprintf("and %d more: %s", len(groups)-len(shown), strings.Join(counts, ", "))))
+		rest := fmt.Sprintf("and %d more: %s", len(groups)-len(shown), strings.Join(counts, ", "))
+		lines = append(lines, faint.Render(rest))
 	}
 	return lines
 }

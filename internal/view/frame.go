@@ -9,7 +9,6 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/rollout"
@@ -52,8 +51,9 @@ func (c Cluster) drawOne(width, height int) (lines []string) {
 	for _, r := range c.Rotations {
 		lines = frame{r, c.Now, width}.draw(height)
 	}
-	for _, status := range lists.Where(c.Statuses, func(s rollout.GroupStatus) bool { return s.State != rollout.Rotating }) {
+	for _, status := range c.Statuses {
 		switch {
+		case status.State == rollout.Rotating:
 		case len(c.Rotations) == 0:
 			lines = append(lines, wrap(width, "", Text(sentence(status.Group, status, c.Now)))...)
 		case c.Rotations[0].Ended():
@@ -68,7 +68,10 @@ func (f frame) draw(height int) []string {
 	if f.Ended() {
 		return f.summary()
 	}
-	lines := []string{f.headline(), faint.Render("to " + Text(f.Target.String())), bar(f.Totals, len(f.InFlight), countBlocked(f.Rotation, f.now), f.width)}
+	lines := []string{
+		f.headline(), faint.Render("to " + Text(f.Target.String())),
+		bar(f.Totals, len(f.InFlight), countBlocked(f.Rotation, f.now), f.width),
+	}
 	lines = append(lines, f.urgentConditions()...)
 	if f.Wait.Exists() && !f.waitIsUrgent() {
 		lines = append(lines, "Waiting: "+Text(f.Wait.Message))

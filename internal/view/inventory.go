@@ -24,7 +24,8 @@ func Inventory(out io.Writer, clusters []api.ClusterInventory, now time.Time) er
 			prefix = c.Stack + ": "
 		}
 		if c.Error != "" {
-			rows, totals = append(rows, []string{c.Stack, "", "", Unreachable, "", "", "", "", ""}), append(totals, prefix+c.Error)
+			rows = append(rows, []string{c.Stack, "", "", Unreachable, "", "", "", "", ""})
+			totals = append(totals, prefix+c.Error)
 			continue
 		}
 		for _, g := range c.Groups {

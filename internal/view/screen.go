@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -90,8 +91,15 @@ func (s *Screen) Status(c Cluster) {
 	if len(c.groupLines()) != 1 || !slices.ContainsFunc(c.Rotations, (*rotation.Rotation).IsOpen) {
 		height = unlimited
 	}
-	s.replace(Frame(c, width, height))
+	lines := Frame(c, width, height)
+	if c.Flags != "" && advice.MatchString(strings.Join(lines, "\n")) {
+		lines = append(lines, wrap(width, "", Text("To run a command from above, add:"+c.Flags))...)
+	}
+	s.replace(lines)
 }
+
+// advice is a command in a stored reason. The handler that wrote it cannot know how this user reaches the cluster.
+var advice = regexp.MustCompile(`noderoll\s+(abort|approve|enroll|force|pause|reject|resume|rotate|set|skip)\b`)
 
 // Say prints text above the live frame, which the next Follow draws again.
 func (s *Screen) Say(text string) {

@@ -133,7 +133,8 @@ func waited(w reason.Wait, now time.Time) string {
 // timeLeft estimates the rest of a rotation from how long each replaced node has held its slot.
 func timeLeft(r *rotation.Rotation, now time.Time) (time.Duration, bool) {
 	slots := time.Duration(r.Totals.Slots)
-	if r.Totals.Replaced == 0 || r.Totals.Held == 0 || slots == 0 || State(r, now) != "Rotating" || countBlocked(r, now) > 0 {
+	if r.Totals.Replaced == 0 || r.Totals.Held == 0 || slots == 0 ||
+		State(r, now) != "Rotating" || countBlocked(r, now) > 0 {
 		return 0, false
 	}
 	each, queued := r.Totals.Held/time.Duration(r.Totals.Replaced), r.Totals.Outdated-len(r.Skipped)
