@@ -15,7 +15,7 @@ import (
 const sendTimeout = 5 * time.Second
 
 // reviewAlerts brings the outbox up to date with what is stored, and sends what it holds. A message is recorded before
-// it is sent and struck off afterwards, so a crash can repeat one but not lose it. Only the table's failure is an error.
+// it is sent and struck off afterwards, so a crash can repeat one but not lose it. Only the table can fail it.
 func (h *Handlers) reviewAlerts(ctx context.Context) (outbox notify.Outbox, err error) {
 	if h.Notifier == nil {
 		return outbox, nil

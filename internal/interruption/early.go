@@ -142,7 +142,8 @@ func (p Pass) isOver(d Drain) bool {
 func (p Pass) ToUncordon(open []Drain) []*cluster.Node {
 	var nodes []*cluster.Node
 	for _, node := range p.Snapshot.Nodes {
-		if node.Ending && slices.ContainsFunc(open, func(d Drain) bool { return d.Instance == node.Instance && p.isOver(d) }) {
+		givesBack := func(d Drain) bool { return d.Instance == node.Instance && p.isOver(d) }
+		if node.Ending && slices.ContainsFunc(open, givesBack) {
 			nodes = append(nodes, node)
 		}
 	}
@@ -154,7 +155,9 @@ func (p Pass) Release(d Drain) Drain {
 	if !p.isOver(d) {
 		return d
 	}
-	runsOn := slices.ContainsFunc(p.Snapshot.Nodes, func(n *cluster.Node) bool { return n.Instance == d.Instance && n.Ready })
+	runsOn := slices.ContainsFunc(p.Snapshot.Nodes, func(n *cluster.Node) bool {
+		return n.Instance == d.Instance && n.Ready
+	})
 	d = d.Ended(p.Snapshot.Now)
 	if runsOn && d.Result != Forced {
 		d.Result, d.Blocked, d.BlockedCode = replacement.Returned, "", ""

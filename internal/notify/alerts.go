@@ -114,7 +114,8 @@ func (s State) isPast(r *rotation.Rotation) bool {
 func (s State) ofRotation(r *rotation.Rotation, name string) Alert {
 	a := Alert{
 		Cause: name + " " + r.Group, Groups: []string{r.Group}, Kind: RotationBlocked, Rotation: r.ID,
-		Message: "rotation " + r.ID + " has not got past what held the group up", Commands: []Command{command("status", r.Group)},
+		Message:  "rotation " + r.ID + " has not got past what held the group up",
+		Commands: []Command{command("status", r.Group)},
 	}
 	if strings.HasPrefix(name, badImage) {
 		a.Cause = name

@@ -110,7 +110,9 @@ func (p Page) Text() string {
 }
 
 func (p Page) facts() []string {
-	facts := []string{"Account: " + p.Account, "Region: " + p.Region, "Cluster: " + p.Cluster, "Groups: " + words.Some(p.Groups)}
+	facts := []string{
+		"Account: " + p.Account, "Region: " + p.Region, "Cluster: " + p.Cluster, "Groups: " + words.Some(p.Groups),
+	}
 	if !p.Deadline.IsZero() {
 		facts = append(facts, fmt.Sprintf("Deadline: %s, when %s", p.Deadline.Format("2006-01-02 15:04 MST"), p.Then))
 	}

@@ -73,7 +73,8 @@ func (o Outbox) Review(s State) (next Outbox, send []Message) {
 		next.Entries = append(next.Entries, e)
 	}
 	for _, a := range firing {
-		next.Entries = append(next.Entries, Entry{Alert: a, RaisedAt: s.Now, Unsent: []Delivery{{Topic, false}, {Bus, false}}})
+		raised := Entry{Alert: a, RaisedAt: s.Now, Unsent: []Delivery{{Topic, false}, {Bus, false}}}
+		next.Entries = append(next.Entries, raised)
 	}
 	next = next.pruned(s.Now)
 	for i := range next.Entries {

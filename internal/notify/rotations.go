@@ -63,7 +63,8 @@ func imageOf(target fleet.Spec) string {
 func OfRotation(before, r *rotation.Rotation, now time.Time) (report Report, alerted []string) {
 	add := func(kind Kind, code reason.Code, message string, alert bool) {
 		report.Notifications = append(report.Notifications, Notification{
-			Kind: kind, Group: r.Group, Rotation: r.ID, Outcome: string(r.Outcome), Code: code, Message: message, Alert: alert,
+			Kind: kind, Group: r.Group, Rotation: r.ID, Outcome: string(r.Outcome),
+			Code: code, Message: message, Alert: alert,
 		})
 	}
 	alert, alerted := alertFor(r, now), r.Alerted

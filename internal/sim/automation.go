@@ -81,9 +81,9 @@ func (w *World) interrupt(id string) error {
 const rebootTime = 2 * time.Minute
 
 func (w *World) schedule(g *group, id string, code ec2types.EventCode, after time.Duration) error {
-	w.warnings[id] = forever
-	if code == ec2types.EventCodeInstanceRetirement {
-		w.warnings[id] = w.Now().Add(after)
+	w.warnings[id] = cmp.Or(w.warnings[id], forever)
+	if at := w.Now().Add(after); code == ec2types.EventCodeInstanceRetirement && at.Before(w.warnings[id]) {
+		w.warnings[id] = at
 	}
 	setReady := func(ready bool) func() {
 		return func() {
