@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -115,9 +114,10 @@ func BenchmarkHandlers(b *testing.B) {
 	})
 }
 
+// BenchmarkPlan leaves out the estimate, which is a snapshot and a rehearsal.
 func BenchmarkPlan(b *testing.B) {
 	atEachSize(b, func(b *testing.B, file string) {
-		overLoopback(b, newWorld(b, file, sim.Options{Seed: 1}), "plan", scenario.DefaultGroup)
+		overLoopback(b, newWorld(b, file, sim.Options{Seed: 1}), "plan", scenario.DefaultGroup, "--rehearse-for=0")
 	})
 }
 
@@ -142,6 +142,16 @@ func BenchmarkSimulate(b *testing.B) {
 
 // overLoopback times a command against a world that stands still. Its ns/op includes the serving time.
 func overLoopback(b *testing.B, w *sim.World, args ...string) {
+	served := serveWorld(b, w)
+	for b.Loop() {
+		noderollCommand(b, args...)
+	}
+	b.ReportMetric(milliseconds(b.Elapsed()-served(), b.N), "own-ms")
+	b.ReportMetric(milliseconds(served(), b.N), "serving-ms")
+}
+
+// serveWorld points the CLI at the world. The result is the time that answering has taken so far.
+func serveWorld(b *testing.B, w *sim.World) (served func() time.Duration) {
 	var lock sync.Mutex
 	var serving time.Duration
 	serve := func(handler http.Handler) string {
@@ -166,18 +176,17 @@ func overLoopback(b *testing.B, w *sim.World, args ...string) {
 	} {
 		b.Setenv(name, value)
 	}
-	for b.Loop() {
-		noderollCommand(b, args...)
+	return func() time.Duration {
+		lock.Lock()
+		defer lock.Unlock()
+		return serving
 	}
-	lock.Lock()
-	defer lock.Unlock()
-	b.ReportMetric(milliseconds(b.Elapsed()-serving, b.N), "own-ms")
-	b.ReportMetric(milliseconds(serving, b.N), "serving-ms")
 }
 
-func noderollCommand(b *testing.B, args ...string) {
-	var stderr bytes.Buffer
-	if status := cli.Main(b.Context(), args, &bytes.Buffer{}, io.Discard, &stderr); status != 0 {
+func noderollCommand(b *testing.B, args ...string) (output []byte) {
+	var stdout, stderr bytes.Buffer
+	if status := cli.Main(b.Context(), args, &bytes.Buffer{}, &stdout, &stderr); status != 0 {
 		b.Fatalf("%v: exit status %d: %s", args, status, &stderr)
 	}
+	return stdout.Bytes()
 }

@@ -29,8 +29,12 @@ func (k *kubelet) register(description apps.Node) {
 	inBackground(k.t, err)
 }
 
-func (k *kubelet) setReady(name string) {
-	k.patchNode(name, map[string]any{"conditions": nodeConditions(corev1.ConditionTrue)})
+func (k *kubelet) setReady(name string) { k.setReadySince(name, time.Now()) }
+
+func (k *kubelet) setReadySince(name string, since time.Time) {
+	conditions := nodeConditions(corev1.ConditionTrue)
+	conditions[0].LastTransitionTime = metav1.NewTime(since)
+	k.patchNode(name, map[string]any{"conditions": conditions})
 }
 
 // offer adds resources to a node, as a device plugin does some time after the node is Ready.

@@ -38,6 +38,8 @@ type Boot struct {
 	// Ready is the median of a log-normal time with the given Sigma, which is never below Earliest.
 	Ready, Earliest time.Duration
 	Sigma           float64
+	// Call is how long each call to AWS takes.
+	Call time.Duration
 }
 
 // Quick is for tests, and Typical is what the simulator assumes of an EKS node.
@@ -149,7 +151,7 @@ func Start(t testing.TB, options Options) *World {
 		node := nodeOf(instance)
 		node.Allocatable = options.Allocatable
 		w.kubelet.register(node)
-		w.kubelet.setReady(instance.PrivateDNSName)
+		w.kubelet.setReadySince(instance.PrivateDNSName, instance.Launched.Add(options.Boot.Ready))
 	}
 	if options.OtherGroup {
 		w.kubelet.register(otherGroupsNode)
@@ -255,6 +257,7 @@ func (w *World) repeat(interval time.Duration, do func()) {
 
 func (w *World) serveAccount() {
 	server := httptest.NewServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
+		time.Sleep(w.options.Boot.Call)
 		w.WithAccount(func(a *account.Account) { a.ServeHTTP(response, request) })
 	}))
 	w.endpoint = server.URL

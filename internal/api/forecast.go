@@ -28,7 +28,8 @@ type Forecast struct {
 	// Seconds is this group's time, and TotalSeconds that of all the plan's groups together.
 	Seconds      int `json:"seconds"`
 	TotalSeconds int `json:"totalSeconds"`
-	// CostUSD is the group's share of Step Functions, Lambda and DynamoDB at list prices. ExtraInstanceHours comes on top.
+	// CostUSD is the group's share of Step Functions, Lambda and DynamoDB at list prices.
+	// ExtraInstanceHours comes on top.
 	CostUSD            float64 `json:"costUSD"`
 	ExtraInstanceHours float64 `json:"extraInstanceHours"`
 	// RehearsedOutcome and RehearsedSummary say how the group's rotation ended in the rehearsal.

@@ -26,9 +26,9 @@ func simulateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "simulate [FILE]",
 		Short: "Rehearse a rotation on a snapshot of your cluster, or run one on a made-up cluster",
-		Long: "Run the stack's own state machine and handlers on a simulated account and cluster, and check noderoll's\n" +
-			"promises after every call. FILE is from noderoll snapshot, or is a scenario in YAML or JSON. It needs no\n" +
-			"credentials and no network. With no file it plays the demo, a rotation of 30 nodes.",
+		Long: "Run the stack's own state machine and handlers on a simulated account and cluster, and check\n" +
+			"noderoll's promises after every call. FILE is from noderoll snapshot, or is a YAML or JSON scenario.\n" +
+			"It needs no credentials and no network. With no file it plays the demo, a rotation of 30 nodes.",
 		Example: "  noderoll simulate --max-surge 20% --report demo.html\n" +
 			"  noderoll simulate cluster.json --new-image breaks-apps",
 		Args: arguments("[FILE]"),
@@ -70,6 +70,7 @@ func simulateCommand() *cobra.Command {
 		}
 		return s.play(cmd.Context(), world, sim.Options{
 			Seed: *seed, Policy: given.Policy, MaxSurge: given.MaxSurge, MaxUnavailable: given.MaxUnavailable,
+			Quick: true,
 		})
 	}
 	return cmd

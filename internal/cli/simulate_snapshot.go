@@ -45,7 +45,8 @@ func addRehearsalFlags(cmd *cobra.Command) *rehearsalFlags {
 	f := &rehearsalFlags{cmd: cmd}
 	cmd.Flags().StringVar(&f.newImage, "new-image", "",
 		"take every node of a snapshot to be outdated, by an image of this `kind`: "+imageKinds())
-	cmd.Flags().BoolVar(&f.fullGrace, "full-grace", false, "have a snapshot's pods use all of their grace period to stop")
+	cmd.Flags().BoolVar(&f.fullGrace, "full-grace", false,
+		"have a snapshot's pods use all of their grace period to stop")
 	return f
 }
 
@@ -172,7 +173,8 @@ func collectSeldom() (restore func()) {
 func verdict(violations []string, outcome, summary string) error {
 	switch {
 	case len(violations) > 0:
-		return fmt.Errorf("the simulation found %s, first: %s", words.Count(len(violations), "broken promise"), violations[0])
+		return fmt.Errorf("the simulation found %s, first: %s",
+			words.Count(len(violations), "broken promise"), violations[0])
 	case outcome == sim.Refused:
 		return badInput("%s", summary)
 	case outcome != sim.Current && outcome != string(rotation.Succeeded):

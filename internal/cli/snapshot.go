@@ -17,8 +17,8 @@ func snapshotCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "snapshot [GROUP...]",
 		Short: "Print a copy of the cluster for simulate to rehearse; change nothing",
-		Long: "Print what scheduling and draining need to know of the cluster, and of the groups named, or those with\n" +
-			"every --tag, or else those enrolled. It only reads, and saves no environment, arguments or user data.\n" +
+		Long: "Print what scheduling and draining need to know of the cluster, and of the groups named, or those\n" +
+			"with every --tag, or else those enrolled. It only reads, and saves no environment or arguments.\n" +
 			"It runs in this process, against the current AWS settings and kubeconfig, unless --stack is given.",
 		Example: "  noderoll snapshot workers > cluster.json\n  noderoll simulate cluster.json",
 	}
@@ -66,7 +66,8 @@ func (s *backend) takeSnapshot(
 
 // snapshotError explains the refusal of a stack that does not know the action.
 func (s *backend) snapshotError(response api.Response, err error) error {
-	if message := response.Message; message == "the request names no group" || strings.HasPrefix(message, "the action ") {
+	message := response.Message
+	if message == "the request names no group" || strings.HasPrefix(message, "the action ") {
 		return badInput("%s is too old to take a snapshot; upgrade it, or leave out --stack", s.name)
 	}
 	return err

@@ -70,7 +70,7 @@ func TestBadInputToSnapshotsAndRehearsalsIsRefused(t *testing.T) {
 		"simulate missing.json":                                         "missing.json cannot be read",
 		"simulate " + written(t, "cut.json", string(text[:500])):        "cut.json is a damaged snapshot",
 		"simulate " + written(t, "new.json", `{"noderollSnapshot": 9}`): "upgrade noderoll",
-		"simulate " + written(t, "odd.json", unsound):                   "odd.json cannot be rehearsed: Deployment default/web",
+		"simulate " + written(t, "odd.json", unsound):                   "cannot be rehearsed: Deployment default/web",
 	} {
 		if run := invoke(t.Context(), t, 2, line).says(cause); run.stdout != "" {
 			t.Errorf("%s printed %q", line, run.stdout)
@@ -107,7 +107,8 @@ func TestPlanOutlastsARehearsalThatCannotBeMade(t *testing.T) {
 		}
 		return stack.Send(t.Context(), request)
 	}
-	invoke(t.Context(), t, 0, "plan --stack noderoll").prints("default/db has a single replica", "No estimate", "out of")
+	invoke(t.Context(), t, 0, "plan --stack noderoll").
+		prints("default/db has a single replica", "No estimate", "out of")
 	got := decoded[[]api.Forecast](invoke(t.Context(), t, 0, "plan --stack noderoll -o json"))
 	if len(got[0].Nodes) != 2 || !strings.Contains(got[0].NoEstimate, "out of memory") {
 		t.Errorf("got %+v", got)
@@ -121,5 +122,6 @@ groups: [{nodes: 2, change: nothing, lifecycleHook: {}}]
 apps: [{name: db, kind: StatefulSet, node: 0, startSeconds: 30, stopSeconds: 20}]
 events: [{at: 1m, terminate: {node: 0}}]`)
 	invoke(t.Context(), t, 0, "simulate "+file).
-		prints("Hook drain of i-", "in workers: drained after", "1 pod", "Simulated: 1m", "in all", "default/db for 50s")
+		prints("Hook drain of i-", "in workers: drained after", "1 pod",
+			"Simulated: 1m", "in all", "default/db for 50s")
 }

@@ -1,7 +1,6 @@
 package handlers
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -47,7 +46,9 @@ func (h *Handlers) saveGroups(ctx context.Context, client *kube.Client, request 
 	if err != nil {
 		return api.Response{}, err
 	}
-	part := saved.Part{Snapshot: saved.Snapshot{TakenAt: h.Now().UTC().Truncate(time.Second)}}
+	part := saved.Part{Snapshot: saved.Snapshot{
+		TakenAt: h.Now().UTC().Truncate(time.Second), MaxExtraInstances: h.Limits.ExtraInstances,
+	}}
 	var views []*rotation.View
 	var refused []saved.Group
 	var refusals []string
@@ -80,6 +81,9 @@ func (h *Handlers) saveGroups(ctx context.Context, client *kube.Client, request 
 	}, err
 }
 
+// mostDelaysRead spares the account's quota where a group is behind hundreds of target groups.
+const mostDelaysRead = 20
+
 // savedGroups goes on without what the reader has no right to know of load balancers.
 func (h *Handlers) savedGroups(ctx context.Context, views []*rotation.View) ([]saved.Group, error) {
 	// One search serves all groups, since each reads every load balancer of the network.
@@ -103,13 +107,16 @@ func (h *Handlers) savedGroups(ctx context.Context, views []*rotation.View) ([]s
 				balancers = append(balancers, targets.Balancer)
 			}
 		}
-		for _, b := range balancers {
+		if len(balancers) > 0 {
+			group.Balancer = &saved.Balancer{Attached: len(v.ASG.Balancers) > 0, Count: len(balancers)}
+		}
+		for _, b := range lists.First(balancers, mostDelaysRead) {
 			seconds, err := once(delays, b.Name, func() (*int, error) { return h.deregistrationSeconds(ctx, b) })
 			if err != nil {
 				return nil, err
 			}
-			group.Balancer = cmp.Or(group.Balancer, &saved.Balancer{Attached: len(v.ASG.Balancers) > 0})
-			if slowest := group.Balancer.DeregistrationSeconds; slowest == nil || seconds != nil && *seconds > *slowest {
+			slowest := group.Balancer.DeregistrationSeconds
+			if slowest == nil || seconds != nil && *seconds > *slowest {
 				group.Balancer.DeregistrationSeconds = seconds
 			}
 		}

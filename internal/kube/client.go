@@ -33,6 +33,7 @@ type Client struct {
 	each parallel.Each
 	// version is the API server's, once it has been read.
 	version atomic.Pointer[cluster.Version]
+	nodes   atomic.Pointer[decodedNodes]
 	// Host is the API server's address, for messages.
 	Host string
 }

@@ -13,7 +13,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/noderoll/noderoll/internal/cluster"
 )
@@ -27,18 +26,6 @@ const (
 )
 
 var deleteAnnotations = []string{"noderoll.io/delete", "cluster.x-k8s.io/delete-machine"}
-
-// Nodes lists every node.
-func (c *Client) Nodes(ctx context.Context) ([]*cluster.Node, error) {
-	var nodes []*cluster.Node
-	list := c.resource(corev1.SchemeGroupVersion, "nodes")
-	err := pages(ctx, "nodes", metav1.ListOptions{}, list, func(page *corev1.NodeList) {
-		for i := range page.Items {
-			nodes = append(nodes, toNode(&page.Items[i]))
-		}
-	})
-	return nodes, err
-}
 
 // Mark gives each node its marks, and updates it in place.
 func (c *Client) Mark(ctx context.Context, markings []cluster.Marking) error {

@@ -114,7 +114,8 @@ func saveNodes(page *corev1.NodeList) (part saved.Part) {
 		}
 		for _, taint := range n.Taints {
 			if !slices.Contains(impliedTaints, taint.Key) {
-				node.Taints = append(node.Taints, corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
+				node.Taints = append(node.Taints,
+					corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
 			}
 		}
 		part.Nodes = append(part.Nodes, node)
@@ -136,7 +137,8 @@ func saveBudgets(page *policyv1.PodDisruptionBudgetList) (part saved.Part) {
 		if policy := b.Spec.UnhealthyPodEvictionPolicy; policy != nil {
 			budget.AlwaysAllow = *policy == policyv1.AlwaysAllow
 		}
-		if allowed := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition); allowed != nil {
+		allowed := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition)
+		if allowed != nil {
 			budget.SyncFailed = allowed.Reason == policyv1.SyncFailedReason
 		}
 		part.Budgets = append(part.Budgets, budget)

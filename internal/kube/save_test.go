@@ -240,7 +240,9 @@ func TestPodsAreSavedWithWhatTheyShowOfTheirTimes(t *testing.T) {
 				Containers: []corev1.Container{{Lifecycle: &corev1.Lifecycle{PreStop: stop}}},
 				TopologySpreadConstraints: []corev1.TopologySpreadConstraint{{
 					MatchLabelKeys: []string{"hash"},
-					LabelSelector:  &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{revision}},
+					LabelSelector: &metav1.LabelSelector{
+						MatchExpressions: []metav1.LabelSelectorRequirement{revision},
+					},
 				}},
 			},
 			Status: corev1.PodStatus{Phase: phase, StartTime: &started, Conditions: []corev1.PodCondition{ready}},
@@ -254,7 +256,9 @@ func TestPodsAreSavedWithWhatTheyShowOfTheirTimes(t *testing.T) {
 		Kind: "Job", Namespace: "n", Name: "report-31000060", RunSeconds: 600,
 		Templates: []saved.Template{{
 			Labels: map[string]string{"hash": "h"}, GraceSeconds: 30, PreStopSeconds: 15, MayExit: true, Batch: true,
-			Spread: []corev1.TopologySpreadConstraint{{MatchLabelKeys: []string{"hash"}, LabelSelector: &metav1.LabelSelector{}}},
+			Spread: []corev1.TopologySpreadConstraint{
+				{MatchLabelKeys: []string{"hash"}, LabelSelector: &metav1.LabelSelector{}},
+			},
 		}},
 		Pods: []saved.Pod{
 			{Name: "p-9", ReadySince: started.Add(2 * time.Hour)},

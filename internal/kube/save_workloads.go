@@ -39,7 +39,8 @@ func saveStatefulSets(page *appsv1.StatefulSetList) (part saved.Part) {
 	for i := range page.Items {
 		s := &page.Items[i]
 		part.Workloads = append(part.Workloads, savedController(cluster.StatefulSetKind, &s.ObjectMeta, saved.Spec{
-			Replicas: ptr.Deref(s.Spec.Replicas, 1), Parallel: s.Spec.PodManagementPolicy == appsv1.ParallelPodManagement,
+			Replicas: ptr.Deref(s.Spec.Replicas, 1),
+			Parallel: s.Spec.PodManagementPolicy == appsv1.ParallelPodManagement,
 		}))
 	}
 	return part
@@ -57,7 +58,8 @@ func saveReplicaSets(page *appsv1.ReplicaSetList) (part saved.Part) {
 func saveDaemonSets(page *appsv1.DaemonSetList) (part saved.Part) {
 	for i := range page.Items {
 		if d := &page.Items[i]; d.DeletionTimestamp == nil {
-			w := savedController(cluster.DaemonSetKind, &d.ObjectMeta, saved.Spec{Replicas: d.Status.DesiredNumberScheduled})
+			w := savedController(cluster.DaemonSetKind, &d.ObjectMeta,
+				saved.Spec{Replicas: d.Status.DesiredNumberScheduled})
 			model := &corev1.Pod{ObjectMeta: d.Spec.Template.ObjectMeta, Spec: d.Spec.Template.Spec}
 			w.Templates = []saved.Template{savedTemplate(model, toPod(model))}
 			part.Workloads = append(part.Workloads, w)
@@ -139,7 +141,7 @@ func sinceStart(p *corev1.Pod) (took time.Duration, known bool) {
 	return took, took >= 0
 }
 
-// savedTemplate is taken from a pod and not from its controller, since admission adds sidecars, requests and a priority.
+// savedTemplate is taken from a pod and not from its controller, since admission adds sidecars and a priority.
 func savedTemplate(p *corev1.Pod, pod *cluster.Pod) saved.Template {
 	spec := &p.Spec
 	t := saved.Template{

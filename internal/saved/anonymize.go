@@ -24,7 +24,8 @@ var (
 		"", metav1.ObjectNameField, corev1.LabelHostname, corev1.LabelTopologyZone, corev1.LabelOSStable,
 		corev1.LabelNodeExcludeBalancers, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable,
 		corev1.TaintNodeUnschedulable, corev1.TaintNodeNetworkUnavailable, corev1.TaintNodeOutOfService,
-		corev1.TaintNodeMemoryPressure, corev1.TaintNodeDiskPressure, corev1.TaintNodePIDPressure, cluster.BadImageTaint,
+		corev1.TaintNodeMemoryPressure, corev1.TaintNodeDiskPressure, corev1.TaintNodePIDPressure,
+		cluster.BadImageTaint,
 		"pod-template-hash", "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index",
 		string(corev1.ResourceCPU), string(corev1.ResourceMemory), string(corev1.ResourcePods),
 		string(corev1.ResourceEphemeralStorage),
@@ -197,7 +198,8 @@ func (a anonymizer) template(t *Template) {
 	}
 	for _, term := range PodTerms(t.Affinity) {
 		term.TopologyKey, term.Namespaces = a.key(term.TopologyKey), each(term.Namespaces, a.namespace)
-		term.MatchLabelKeys, term.MismatchLabelKeys = each(term.MatchLabelKeys, a.key), each(term.MismatchLabelKeys, a.key)
+		term.MatchLabelKeys = each(term.MatchLabelKeys, a.key)
+		term.MismatchLabelKeys = each(term.MismatchLabelKeys, a.key)
 		a.selector(term.LabelSelector)
 	}
 	if t.Affinity != nil && t.Affinity.NodeAffinity != nil {

@@ -21,6 +21,7 @@ func assemble(parts []Part) *Snapshot {
 	attached, ephemeral, runs := sets.New[string](), sets.New[string](), map[string][]int{}
 	for _, part := range parts {
 		s.TakenAt, s.MayRestart = cmp.Or(s.TakenAt, part.TakenAt), cmp.Or(s.MayRestart, part.MayRestart)
+		s.MaxExtraInstances = cmp.Or(s.MaxExtraInstances, part.MaxExtraInstances)
 		s.Groups, s.Nodes = append(s.Groups, part.Groups...), append(s.Nodes, part.Nodes...)
 		s.Budgets, s.Volumes = append(s.Budgets, part.Budgets...), append(s.Volumes, part.Volumes...)
 		s.Workloads = append(s.Workloads, part.Workloads...)

@@ -19,20 +19,27 @@ type Group struct {
 	Max       int         `json:"max"`
 	Zones     []string    `json:"zones,omitempty"`
 	Suspended []string    `json:"suspended,omitempty"`
-	WarmPool  bool        `json:"warmPool,omitempty"`
-	// Balancer is the slowest of the load balancers that send to its instances.
-	Balancer *Balancer `json:"balancer,omitempty"`
+	WarmPool  *WarmPool   `json:"warmPool,omitempty"`
+	Balancer  *Balancer   `json:"balancer,omitempty"`
 	// BalancersUnread is set if the reader may not look for those that are not attached to the group.
 	BalancersUnread bool       `json:"balancersUnread,omitempty"`
 	Policy          *Policy    `json:"policy,omitempty"`
 	Instances       []Instance `json:"instances,omitempty"`
 }
 
-// Balancer is a load balancer with instance targets.
+// WarmPool is the size of a group's warm pool.
+type WarmPool struct {
+	Min int `json:"min"`
+	// MaxPrepared is the size of the group and its pool together, or -1 for the group's maximum size.
+	MaxPrepared int `json:"maxPrepared"`
+}
+
+// Balancer stands for the load balancers that send to a group's instances.
 type Balancer struct {
-	// Attached is false for one whose targets a controller registers.
+	// Attached is false if a controller registers the targets of them all.
 	Attached bool `json:"attached,omitempty"`
-	// DeregistrationSeconds is nil if the delay could not be read.
+	Count    int  `json:"count,omitempty"`
+	// DeregistrationSeconds is the longest delay, or nil if none could be read.
 	DeregistrationSeconds *int `json:"deregistrationSeconds,omitempty"`
 }
 
@@ -51,7 +58,10 @@ type Instance struct {
 func NewGroup(g *fleet.Group, p policy.Policy, members drift.Members) Group {
 	group := Group{
 		Name: g.Name, Min: g.Min, Desired: g.Desired, Max: g.Max, Zones: g.Zones, Suspended: g.Suspended,
-		WarmPool: g.WarmPool != nil, Policy: NewPolicy(p),
+		Policy: NewPolicy(p),
+	}
+	if pool := g.WarmPool; pool != nil {
+		group.WarmPool = &WarmPool{Min: pool.Min, MaxPrepared: pool.MaxPrepared}
 	}
 	for _, m := range members.Where(func(m *drift.Member) bool { return m.State.Counted() }) {
 		group.Instances = append(group.Instances, Instance{
@@ -68,8 +78,8 @@ type Policy struct{ policy.Policy }
 // since having one changes how a rotation goes.
 func NewPolicy(p policy.Policy) *Policy {
 	p.Image, p.TimeZone, p.Windows, p.Freezes, p.Alarms = nil, "", nil, nil, nil
-	hooks := &p.Hooks
-	for _, hook := range []**policy.Hook{&hooks.BeforeDrain, &hooks.AfterDrain, &hooks.AfterWait, &hooks.AfterTerminate} {
+	h := &p.Hooks
+	for _, hook := range []**policy.Hook{&h.BeforeDrain, &h.AfterDrain, &h.AfterWait, &h.AfterTerminate} {
 		if *hook != nil {
 			*hook = &policy.Hook{Script: "true", Timeout: (*hook).Timeout}
 		}

@@ -26,8 +26,8 @@ type Run struct {
 	Seconds  int    `json:"seconds"`
 }
 
-// A parcel is full long before Lambda's limit of 6 MB on an answer, so that one more page fits, in base64. The number of
-// pages keeps an invocation short.
+// A parcel is full long before Lambda's limit of 6 MB on an answer, so that one more page fits, in base64.
+// The number of pages keeps an invocation short.
 const (
 	fullParcel    = 1 << 20
 	largestParcel = 4 << 20

@@ -73,7 +73,8 @@ func TestADamagedOrNewerSnapshotGetsOneError(t *testing.T) {
 		`group "workers" is there twice`:   with(`"name": "managed"`, `"name": "workers"`),
 		"cpu is out of range":              with(`"cpu": "8"`, `"cpu": "-8"`),
 	} {
-		if _, err := read(file); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+		_, err := read(file)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("got %v, want one line with %q", err, want)
 		}
 	}

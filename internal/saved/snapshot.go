@@ -21,8 +21,10 @@ type Snapshot struct {
 	Anonymized bool      `json:"anonymized,omitempty"`
 	// MayRestart says whether the reader has the right to restart Deployments. It is nil if the reader may not rotate
 	// at all, and so says nothing of whoever will.
-	MayRestart *bool   `json:"mayRestart,omitempty"`
-	Groups     []Group `json:"groups"`
+	MayRestart *bool `json:"mayRestart,omitempty"`
+	// MaxExtraInstances is the limit of the stack that took the snapshot, if it has one.
+	MaxExtraInstances int     `json:"maxExtraInstances,omitempty"`
+	Groups            []Group `json:"groups"`
 	// Nodes are all of the cluster's, in a group or not.
 	Nodes     []Node     `json:"nodes"`
 	Workloads []Workload `json:"workloads"`

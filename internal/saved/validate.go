@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +19,8 @@ const (
 	maxQuantity = 1e15
 	// maxWeight is Auto Scaling's limit.
 	maxWeight = 999
+	// The simulator makes each load balancer and each warm instance.
+	maxBalancers, maxWarm = 10_000, 100_000
 )
 
 // names finds a name that is missing or repeated.
@@ -45,7 +48,7 @@ func (s *Snapshot) validate() error {
 		return errors.New("it has no group")
 	}
 	seen, nodes := names{}, s.nodeNames()
-	var first error
+	first := within("maxExtraInstances", s.MaxExtraInstances, math.MaxInt32)
 	note := func(what, name string, fault error) {
 		if fault != nil {
 			fault = fmt.Errorf("%s %.200q: %w", what, name, fault)
@@ -84,10 +87,18 @@ func (g *Group) validate() error {
 		return errors.New("policy is missing")
 	case len(g.Zones) == 0 || slices.Contains(g.Zones, ""):
 		return errors.New("a zone is missing")
-	case g.Balancer != nil && g.Balancer.DeregistrationSeconds != nil:
-		return within("deregistrationSeconds", *g.Balancer.DeregistrationSeconds, maxSeconds)
 	}
-	return nil
+	balancer, pool := cmp.Or(g.Balancer, &Balancer{}), cmp.Or(g.WarmPool, &WarmPool{})
+	err := cmp.Or(within("min", g.Min, math.MaxInt32), within("max", g.Max, math.MaxInt32),
+		within("balancer.count", balancer.Count, maxBalancers),
+		within("balancer.deregistrationSeconds", *cmp.Or(balancer.DeregistrationSeconds, new(int)), maxSeconds))
+	if err != nil || g.WarmPool == nil {
+		return err
+	}
+	if pool.MaxPrepared < 0 {
+		return within("the warm pool's size", max(pool.Min, g.Max), maxWarm)
+	}
+	return within("the warm pool's size", max(pool.Min, pool.MaxPrepared), maxWarm)
 }
 
 func (i *Instance) validate() error {

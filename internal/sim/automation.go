@@ -25,7 +25,6 @@ func stackParameters(a *scenario.Automation) map[string]string {
 	parameters := map[string]string{"ClusterName": ClusterName, "Notifications": strconv.FormatBool(a != nil)}
 	if a != nil {
 		parameters["MaxGroups"], parameters["Monitoring"] = strconv.Itoa(a.MaxGroups), strconv.FormatBool(a.Monitoring)
-		parameters["MaxExtraInstances"] = strconv.Itoa(a.MaxExtraInstances)
 		parameters["FollowImages"] = strconv.FormatBool(a.FollowImages)
 	}
 	return parameters

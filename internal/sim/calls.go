@@ -149,6 +149,7 @@ func (w *World) watchCalls() {
 		if awsAnswered != nil {
 			awsAnswered()
 		}
+		w.shortcut.answered(call)
 		return nil
 	}
 

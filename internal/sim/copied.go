@@ -19,6 +19,12 @@ func (g *group) asCopied(spec account.GroupSpec) account.GroupSpec {
 	}
 	line, weights := g.source.lines[0], map[string]int{}
 	spec.Zones, spec.Desired, spec.Running = g.Copy.Zones, 0, nil
+	if pool := spec.WarmPool; pool != nil {
+		pool.MinSize = new(int32(g.Copy.WarmMin))
+		if g.Copy.WarmMaxPrepared >= 0 {
+			pool.MaxGroupPreparedCapacity = new(int32(g.Copy.WarmMaxPrepared))
+		}
+	}
 	g.copied = map[string]scenario.CopiedInstance{}
 	for _, i := range g.Copy.Instances {
 		version := 1
@@ -33,10 +39,16 @@ func (g *group) asCopied(spec account.GroupSpec) account.GroupSpec {
 		g.copied[i.ID], weights[i.Type] = i, i.Weight
 	}
 	g.ownersDesired, spec.Min, spec.Max = spec.Desired, g.Min, g.Max
+	if len(weights) > 0 {
+		g.weights = slices.Sorted(maps.Values(weights))
+	}
+	if len(weights) < 2 && g.heaviest() == 1 {
+		return spec
+	}
 	mixed := &astypes.LaunchTemplate{LaunchTemplateSpecification: g.source.reference(line)}
 	for _, instanceType := range slices.Sorted(maps.Keys(weights)) {
 		override := astypes.LaunchTemplateOverrides{InstanceType: &instanceType}
-		if spec.Desired > len(spec.Running) {
+		if g.heaviest() > 1 {
 			override.WeightedCapacity = new(strconv.Itoa(weights[instanceType]))
 		}
 		mixed.Overrides = append(mixed.Overrides, override)
@@ -56,4 +68,16 @@ func (g *group) copiedNode(instance account.Instance) (node apps.Node, dead bool
 	}
 	node.InstanceID, node.Zone = instance.ID, instance.Zone
 	return node, first.Dead
+}
+
+// noteWithdrawn tells the checks of the copied nodes that are Ready and yet no capacity: somebody has cordoned them, or
+// a DaemonSet does not work there.
+func (w *World) noteWithdrawn() {
+	for _, g := range w.groups {
+		for id, first := range g.copied {
+			if first.Node != nil && !first.Dead && !w.Cluster.Usable(id) {
+				w.promises.Withdrawn(id)
+			}
+		}
+	}
 }

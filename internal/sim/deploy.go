@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -60,6 +61,7 @@ type stateMachine struct {
 
 func (w *World) deploy() (err error) {
 	parameters := stackParameters(w.scenario.Automation)
+	parameters["MaxExtraInstances"] = strconv.Itoa(truth{w}.MaxExtraInstances())
 	if w.scenario.Functions.InVPC() {
 		parameters["SubnetIds"], parameters["SecurityGroupIds"] = "subnet-1,subnet-2", "sg-1"
 	}

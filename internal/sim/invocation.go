@@ -109,6 +109,9 @@ func (w *World) host(f *function) wiring.Host {
 	config.Retryer = func() aws.Retryer {
 		return retry.NewStandard(func(o *retry.StandardOptions) { o.Backoff = retry.BackoffDelayerFunc(w.backOff) })
 	}
+	if w.options.Quick {
+		w.shortcut.install(&config)
+	}
 	return wiring.Host{
 		Getenv: func(key string) string { return f.Environment[key] },
 		AWS:    config, Now: w.Now, Each: w.each, WaitUntil: w.waitUntil,

@@ -88,7 +88,8 @@ func (t truth) Group(name string) fleet.Group {
 func (t truth) ReadLag() time.Duration { return t.Account.Faults.Lag }
 
 func (t truth) MaxExtraInstances() int {
-	return cmp.Or(t.scenario.Automation, &scenario.Automation{}).MaxExtraInstances
+	without := &scenario.Automation{MaxExtraInstances: t.options.MaxExtraInstances}
+	return cmp.Or(t.scenario.Automation, without).MaxExtraInstances
 }
 
 func (t truth) GroupOf(id string) string {

@@ -77,7 +77,9 @@ func (t truth) ZonesEven(group string) bool {
 	settings, _ := t.Account.Settings(group)
 	counts := make([]int, len(settings.AvailabilityZones))
 	for instance := range t.Account.Instances(group) {
-		if zone := slices.Index(settings.AvailabilityZones, instance.Zone); fleet.State(instance.State).Counted() {
+		// A copy of a real group may have an instance in a zone that the group has given up.
+		zone := slices.Index(settings.AvailabilityZones, instance.Zone)
+		if zone >= 0 && fleet.State(instance.State).Counted() {
 			counts[zone] += instance.Weight
 		}
 	}

@@ -41,8 +41,12 @@ type Options struct {
 	// Policy takes the place of the scenario's. MaxSurge and MaxUnavailable then override either.
 	Policy                   *policy.Policy
 	MaxSurge, MaxUnavailable *policy.Amount
+	// MaxExtraInstances is that parameter of a stack with no automation.
+	MaxExtraInstances int
 	// Observe is called whenever a group's stored rotation changes.
 	Observe func(now time.Time, r rotation.Rotation)
+	// Quick spares the SDK the decoding of groups' descriptions, and changes no result.
+	Quick bool
 	// Template and RBAC take the place of the shipped ones.
 	Template, RBAC []byte
 	// Log takes the handlers' logs. Without one they are dropped.
@@ -88,6 +92,7 @@ type World struct {
 	cutIn      cutIn
 	// warnings has the instances with a scheduled event or a rebalance recommendation, and when each ends.
 	warnings map[string]time.Time
+	shortcut shortcut
 	// reclaims has the end of each Spot notice, and holds each wait on our hook, by instance.
 	reclaims map[string]time.Time
 	holds    map[string]hold
@@ -151,6 +156,7 @@ func New(s scenario.Scenario, options Options) (*World, error) {
 		return nil, fmt.Errorf("build the cluster: %w", err)
 	}
 	w.promises = promises.New(truth{w}, w.Cluster, names)
+	w.noteWithdrawn()
 	w.startMeasuring()
 	w.watchMachines()
 	w.watchCalls()

@@ -82,8 +82,8 @@ func (s *Screen) Estimate(forecasts []api.Forecast) {
 	for _, f := range forecasts {
 		cost, hours = cost+f.CostUSD, hours+f.ExtraInstanceHours
 		if f.RehearsedOutcome != string(rotation.Succeeded) {
-			times = append(times,
-				fmt.Sprintf("%s: %s, and ends %s: %s", f.Group, about(f.Seconds), f.RehearsedOutcome, f.RehearsedSummary))
+			times = append(times, fmt.Sprintf("%s: %s, and ends %s: %s",
+				f.Group, about(f.Seconds), f.RehearsedOutcome, f.RehearsedSummary))
 		} else if len(forecasts) > 1 {
 			times = append(times, f.Group+": "+about(f.Seconds))
 		}

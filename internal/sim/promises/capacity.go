@@ -27,6 +27,11 @@ func (c *Checker) usable(g fleet.Group) int {
 	})
 }
 
+// Withdrawn is told of a node that the owner was doing without before the run began.
+func (c *Checker) Withdrawn(instance string) {
+	c.ledger(c.world.GroupOf(instance)).withdrawn[instance] = true
+}
+
 // floor is the least capacity that the owner allows.
 func (c *Checker) floor(l *ledger, g fleet.Group) int {
 	desired := l.owner.desired()

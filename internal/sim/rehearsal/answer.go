@@ -23,7 +23,8 @@ func (r *Rehearsal) answer(result sim.Result, groups []sim.GroupResult) api.Rehe
 		}
 		if g.Rotation != nil {
 			group.Replaced = g.Rotation.Totals.Replaced
-			group.Seconds = cmp.Or(g.Rotation.EndedAt, r.world.Now()).Sub(g.Rotation.StartedAt).Round(time.Second).Seconds()
+			took := cmp.Or(g.Rotation.EndedAt, r.world.Now()).Sub(g.Rotation.StartedAt)
+			group.Seconds = took.Round(time.Second).Seconds()
 			a.Blockers, a.Delays = append(a.Blockers, blockers(g)...), append(a.Delays, delays(g)...)
 		}
 		a.Groups, a.Replaced, a.OldLeft = append(a.Groups, group), a.Replaced+group.Replaced, a.OldLeft+group.OldLeft

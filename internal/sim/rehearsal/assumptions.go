@@ -38,7 +38,7 @@ func assumptions(s *saved.Snapshot, g *groups, w *workloads, options Options) []
 	if s.MayRestart == nil {
 		all.add("noderoll has the rights that noderoll rbac grants, including the one to restart Deployments.")
 	}
-	all.add("The rotation starts at once and no window, freeze or alarm holds it. AWS has the capacity for each launch.")
+	all.add("The rotation starts at once and no window, freeze or alarm holds it. AWS has capacity for each launch.")
 	all.add("Nothing else acts: no autoscaler, operator, webhook, quota or deployment.")
 	return all
 }
@@ -66,7 +66,8 @@ func (s *sentences) aboutPods(o *observations) {
 	if o.fullGrace {
 		s.add("Every pod takes its whole grace period to stop.")
 	} else {
-		s.add("Pods stop in %ds, plus any sleep in a preStop hook. --full-grace shows the worst case.", usualStopSeconds)
+		s.add("Pods stop in %ds, plus any sleep in a preStop hook. --full-grace shows the worst case.",
+			usualStopSeconds)
 	}
 	if len(o.attached) > 0 {
 		s.add("A volume takes %ds to detach.", usualDetachSeconds)
@@ -77,8 +78,11 @@ func (s *sentences) aboutPods(o *observations) {
 }
 
 func (s *sentences) aboutGroups(snapshot *saved.Snapshot, g *groups) {
-	var unread, untimed, hooked []string
+	var unread, untimed, hooked, warm []string
 	for _, group := range snapshot.Groups {
+		if group.WarmPool != nil {
+			warm = append(warm, group.Name)
+		}
 		if group.BalancersUnread {
 			unread = append(unread, group.Name)
 		}
@@ -93,6 +97,7 @@ func (s *sentences) aboutGroups(snapshot *saved.Snapshot, g *groups) {
 	}
 	s.about(unread, "No controller's load balancer sends to %s. The snapshot's reader had no right to look.")
 	s.about(untimed, "The load balancer of %s has the default deregistration delay of 5m. Its own could not be read.")
+	s.about(warm, "The warm pool of %s is full, of instances like the group's first.")
 	s.about(hooked, "The hooks of %s are done at once.")
 	s.about(g.resized, "The desired capacity of %s is what was in service or launching, which differed from it.")
 }

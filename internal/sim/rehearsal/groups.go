@@ -106,13 +106,16 @@ func copyGroup(g saved.Group, now time.Time, pattern pattern, newImage *scenario
 	}
 	spec := newGroup(g.Name, instances)
 	spec.Min, spec.Max = min(g.Min, spec.Max), max(g.Max, spec.Max)
-	spec.Policy, spec.Suspended, spec.WarmPool = pattern.policy, g.Suspended, g.WarmPool
+	spec.Policy, spec.Suspended = pattern.policy, g.Suspended
+	if pool := g.WarmPool; pool != nil {
+		spec.WarmPool, instances.WarmMin, instances.WarmMaxPrepared = true, pool.Min, pool.MaxPrepared
+	}
 	spec.Change, spec.NewImage = scenario.NewVersion, *cmp.Or(newImage, &scenario.Image{})
 	if b := g.Balancer; b != nil {
 		spec.LoadBalancer = &scenario.LoadBalancer{}
 		spec.LoadBalancer.SetDefaults()
 		if !b.Attached {
-			spec.LoadBalancer.Kind = scenario.Controller
+			spec.LoadBalancer.Kind, spec.LoadBalancer.TargetGroups = scenario.Controller, max(1, b.Count)
 		}
 		if b.DeregistrationSeconds != nil {
 			spec.LoadBalancer.DeregistrationDelay.Duration = seconds(*b.DeregistrationSeconds)

@@ -52,7 +52,9 @@ func New(s *saved.Snapshot, options Options) (*Rehearsal, error) {
 	if err != nil {
 		return nil, err
 	}
-	simulation := sim.Options{Seed: options.Seed, Observe: options.Observe}
+	simulation := sim.Options{
+		Seed: options.Seed, Observe: options.Observe, MaxExtraInstances: s.MaxExtraInstances, Quick: true,
+	}
 	if s.MayRestart != nil && !*s.MayRestart {
 		simulation.RBAC = noderoll.RBAC
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -47,7 +48,7 @@ func newWorld(t *testing.T, text string, options sim.Options) *sim.World {
 	t.Helper()
 	s, err := scenario.Parse("scenario.yaml", []byte(text))
 	must(t, err)
-	options.Seed = 1
+	options.Seed, options.Quick = 1, true
 	w, err := sim.New(s, options)
 	must(t, err)
 	return w
@@ -119,7 +120,7 @@ func down(outages []api.Outage) (found []string) {
 const web = `
 apps:
 - {name: agent, kind: DaemonSet, cpu: 100m, startSeconds: 5, stopSeconds: 5, priorityClassName: system-node-critical}
-- {name: web, kind: Deployment, replicas: 8, cpu: 1, startSeconds: 25, stopSeconds: 5, pdbMaxUnavailable: 1}
+- {name: web, kind: Deployment, replicas: 4, cpu: 1, startSeconds: 15, stopSeconds: 5, pdbMaxUnavailable: 1}
 `
 
 // originals are clusters whose pods stop as a rehearsal assumes. Each has so many blocked nodes and outages.
@@ -130,8 +131,10 @@ var originals = map[string]struct {
 	// anonymized is set for those that are rehearsed once more, with other names.
 	anonymized bool
 }{
-	"zones and spread": {scenario: "nodes: 6\npolicy: {maxSurge: 2}" + web + `
-- {name: spread, kind: Deployment, replicas: 3, zoneSpread: true, hostAntiAffinity: true, startSeconds: 5, stopSeconds: 5}
+	"zones and spread, in a stack with a limit": {options: sim.Options{MaxExtraInstances: 3},
+		scenario: "nodes: 6\npolicy: {maxSurge: 6}" + web + `
+- {name: spread, kind: Deployment, replicas: 3, zoneSpread: true, hostAntiAffinity: true,
+   startSeconds: 5, stopSeconds: 5}
 - {name: db, kind: StatefulSet, replicas: 3, volume: zonal, startSeconds: 90, stopSeconds: 5, detachSeconds: 10}
 - {name: proxy, kind: MirrorPod, cpu: 100m}
 - {name: spare, kind: Deployment, replicas: 2, cpu: 3, priority: -10, stopSeconds: 5}`},
@@ -148,20 +151,25 @@ var originals = map[string]struct {
 - {name: ledger, kind: StatefulSet, node: 3, pdbMaxUnavailable: 0}
 - {name: sick, kind: Deployment, node: 4, crashLoop: true, pdbMinAvailable: 1}`},
 	"other controllers": {outages: 1, scenario: "nodes: 3" + web + `
-- {name: rollout, kind: Deployment, replicas: 3, owner: {apiVersion: argoproj.io/v1alpha1, kind: Rollout}, stopSeconds: 5}
+- {name: rollout, kind: Deployment, replicas: 3, owner: {apiVersion: argoproj.io/v1alpha1, kind: Rollout},
+   stopSeconds: 5}
 - {name: pg, kind: StatefulSet, volume: zonal, owner: {apiVersion: example.org/v1, kind: Cluster}, startSeconds: 30,
    stopSeconds: 5, detachSeconds: 10}
 - {name: disks, kind: DaemonSet, owner: {apiVersion: longhorn.io/v1, kind: InstanceManager}, stopSeconds: 5}
 - {name: done, kind: Job, finished: true}`},
 	"groups behind balancers": {anonymized: true, scenario: `
+policy: {maxSurge: 2}
 groups:
 - {name: a, nodes: 2, labels: {pool: a}, cpu: 16, loadBalancer: {deregistrationDelay: 20s}}
-- {name: b, nodes: 2, zoneNames: [d], loadBalancer: {kind: controller, deregistrationDelay: 4m}}
+- {name: b, nodes: 2, zoneNames: [d], loadBalancer: {kind: controller, deregistrationDelay: 2m}}
 - {name: c, nodes: 1, change: nothing, loadBalancer: {kind: classic}}` + web + `
 - {name: big, kind: Deployment, replicas: 2, cpu: 10, nodeSelector: {pool: a}, stopSeconds: 5}`},
+	"weights and a warm pool": {scenario: `
+policy: {maxSurge: 2}
+groups: [{name: a, nodes: 4, launch: mixed, weighted: true}, {name: b, nodes: 2, warmPool: true}]` + web},
 	"hooks and manifests": {outages: -1, scenario: `
 nodes: 6
-policy: {maxSurge: 3, postDrainDelay: 5m, hooks: {beforeDrain: {script: "curl secret"}}}
+policy: {maxSurge: 6, postDrainDelay: 1m, hooks: {beforeDrain: {script: "curl secret"}}}
 manifests: [../../../examples/clusters/shop.yaml]`},
 }
 
@@ -188,6 +196,7 @@ func TestARehearsalAgreesWithTheRotationOfItsOriginal(t *testing.T) {
 			equal(t, "outages", down(got.Outages), down(want.Outages))
 			equal(t, "nodes left", got.OldLeft, original.blocked)
 			near(t, "time", got.Seconds, want.TotalSeconds-began, 0.15)
+			equal(t, "extra instances", got.PeakExtraInstances, want.PeakExtraInCluster)
 			near(t, "cost", got.CostUSD, want.CostUSD, 0.25)
 			if original.outages >= 0 {
 				equal(t, "number of outages", len(got.Outages), original.outages)
@@ -239,9 +248,19 @@ apps: [{name: slow, kind: Deployment, replicas: 4, stopSeconds: 300}]`, sim.Opti
 	patient := rehearse(t, snapshot, rehearsal.Options{FullGrace: true})
 	equal(t, "extra instances", []int{own.PeakExtraInstances, other.PeakExtraInstances}, []int{0, 1})
 	if surged.Seconds > own.Seconds/2 || patient.Seconds < own.Seconds+2*290 {
-		t.Errorf("%v s as it is, %v s with a surge, and %v s with full grace", own.Seconds, surged.Seconds, patient.Seconds)
+		t.Errorf("%v s as it is, %v s with a surge, and %v s with full grace",
+			own.Seconds, surged.Seconds, patient.Seconds)
 	}
 	near(t, "extra instance-hours", other.ExtraInstanceHours, other.Seconds/3600, 0.25)
+}
+
+func TestAReaderWhoMayNotRotateSaysNothingOfTheRightToRestart(t *testing.T) {
+	t.Parallel()
+	readOnly := regexp.MustCompile(`verbs: .*`).ReplaceAll(noderoll.RBAC, []byte("verbs: [list]"))
+	w := newWorld(t, "nodes: 1\napps: [{name: single, kind: Deployment, startSeconds: 9}]", sim.Options{RBAC: readOnly})
+	answer := rehearse(t, take(t, w), rehearsal.Options{})
+	equal(t, "outages", answer.Outages, []api.Outage{})
+	assumes(t, answer, "noderoll has the rights that noderoll rbac grants")
 }
 
 func workloadOf(s *saved.Snapshot, name string) *saved.Workload {
@@ -254,11 +273,11 @@ func TestOnePodsAnnotationBlocksItsOwnNodeAlone(t *testing.T) {
 	w := workloadOf(snapshot, "web")
 	kept := w.Templates[0]
 	kept.Annotations = map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
-	w.Templates, w.Pods[5].Template = append(w.Templates, kept), 1
+	w.Templates, w.Pods[3].Template = append(w.Templates, kept), 1
 	answer := rehearse(t, snapshot, rehearsal.Options{})
 	if len(answer.Blockers) != 1 || answer.Replaced != 2 ||
-		!strings.HasPrefix(answer.Blockers[0].What, w.Pods[5].Node+": pod default/"+w.Pods[5].Name) {
-		t.Errorf("got %+v, want the node of %+v alone", answer, w.Pods[5])
+		!strings.HasPrefix(answer.Blockers[0].What, w.Pods[3].Node+": pod default/"+w.Pods[3].Name) {
+		t.Errorf("got %+v, want the node of %+v alone", answer, w.Pods[3])
 	}
 }
 
@@ -291,7 +310,8 @@ apps: [{name: web, kind: Deployment, replicas: 2, node: 0, startSeconds: 5}]`, s
 	aged.MaxNodeAge.Duration = time.Hour
 	for _, options := range []rehearsal.Options{{}, {Policy: &aged}} {
 		answer := rehearse(t, snapshot, options)
-		equal(t, "result", fmt.Sprint(answer.Outcome, answer.Replaced, len(answer.Outages)), fmt.Sprint("Succeeded", 1, 0))
+		equal(t, "result", fmt.Sprint(answer.Outcome, answer.Replaced, len(answer.Outages)),
+			fmt.Sprint("Succeeded", 1, 0))
 		equal(t, "groups", []string{answer.Groups[0].Group, answer.Groups[1].Summary},
 			[]string{"a", "cannot be rotated (GroupManaged)"})
 	}
@@ -318,8 +338,10 @@ func TestAClusterInDisorderIsRehearsed(t *testing.T) {
 	snapshot.Nodes[1].Cordoned = true
 	snapshot.Nodes[2].Allocatable[corev1.ResourceCPU] = resource.MustParse("0")
 	g.Instances = append(g.Instances,
-		saved.Instance{ID: "i-neverjoined", Zone: g.Zones[0], Type: "m5.large", Launched: g.Instances[0].Launched, Outdated: true},
+		saved.Instance{ID: "i-neverjoined", Zone: g.Zones[0], Type: "m5.large",
+			Launched: g.Instances[0].Launched, Outdated: true},
 		saved.Instance{ID: "i-booting", Zone: g.Zones[1], Type: "m5.large", Launched: snapshot.TakenAt})
+	g.Zones = g.Zones[:2]
 	db := workloadOf(snapshot, "db")
 	db.Pods = db.Pods[1:]
 	workloadOf(snapshot, "web").Pods[0].Terminating = true

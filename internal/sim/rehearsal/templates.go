@@ -56,7 +56,8 @@ func (p podTemplates) spec(t *saved.Template) corev1.PodSpec {
 	spec := corev1.PodSpec{
 		Containers: []corev1.Container{container}, RestartPolicy: corev1.RestartPolicyAlways,
 		TerminationGracePeriodSeconds: &t.GraceSeconds, PriorityClassName: p.classes.of(t),
-		NodeSelector: t.NodeSelector, Affinity: t.Affinity, Tolerations: t.Tolerations, TopologySpreadConstraints: t.Spread,
+		NodeSelector: t.NodeSelector, Affinity: t.Affinity, Tolerations: t.Tolerations,
+		TopologySpreadConstraints: t.Spread,
 	}
 	if t.MayExit || t.Batch {
 		spec.RestartPolicy = corev1.RestartPolicyOnFailure

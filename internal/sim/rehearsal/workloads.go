@@ -47,7 +47,9 @@ func newWorkloads(s *saved.Snapshot, nodes *nodes, fullGrace bool) (*workloads, 
 	}
 	// The simulator wants names that differ even between kinds. Kubernetes's own controllers get to keep theirs.
 	moving := lists.Where(s.Workloads, func(w saved.Workload) bool { return !isStatic(w) })
-	slices.SortStableFunc(moving, func(a, b saved.Workload) int { return lists.TrueFirst(a.Spec != nil, b.Spec != nil) })
+	slices.SortStableFunc(moving, func(a, b saved.Workload) int {
+		return lists.TrueFirst(a.Spec != nil, b.Spec != nil)
+	})
 	for _, whole := range moving {
 		for _, w := range split(whole) {
 			if err := all.add(w); err != nil {
@@ -184,7 +186,8 @@ func (w workload) controller(
 		}
 		return &appsv1.StatefulSet{ObjectMeta: meta, Spec: set}, nil
 	case w.Kind == cluster.DaemonSetKind:
-		return &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: template}}, nil
+		set := appsv1.DaemonSetSpec{Selector: selector, Template: template}
+		return &appsv1.DaemonSet{ObjectMeta: meta, Spec: set}, nil
 	case w.Kind == cluster.DeploymentKind:
 		return deployment(meta, spec, template, selector), nil
 	}

@@ -11,6 +11,8 @@ import (
 type Copy struct {
 	Zones     []string
 	Instances []CopiedInstance
+	// WarmMin and WarmMaxPrepared are the sizes of the Group's warm pool, if it has one. The second may be -1.
+	WarmMin, WarmMaxPrepared int
 	// NewNode is the node that a launch of the type becomes in the zone, but for its name and instance.
 	NewNode func(instanceType, zone string) apps.Node
 }
