@@ -678,12 +678,11 @@ Resources:
               "Effect": "Allow",
               "Action": [
                 "autoscaling:EnterStandby",
-                "autoscaling:ExecutePolicy",
                 "autoscaling:ExitStandby",
                 "autoscaling:LaunchInstances",
-                "autoscaling:PutScalingPolicy",
                 "autoscaling:PutWarmPool",
                 "autoscaling:ResumeProcesses",
+                "autoscaling:SetDesiredCapacity",
                 "autoscaling:SuspendProcesses",
                 "autoscaling:UpdateAutoScalingGroup"
               ],
@@ -758,7 +757,6 @@ Resources:
             {
               "Effect": "Allow",
               "Action": [
-                "autoscaling:DeletePolicy",
                 "autoscaling:PutWarmPool",
                 "autoscaling:ResumeProcesses",
                 "autoscaling:UpdateAutoScalingGroup"

@@ -162,9 +162,9 @@ func TestFailsOnBehaviourThatNoderollCannotCopeWith(t *testing.T) {
 		switch in := call.Input.(type) {
 		case *autoscaling.TerminateInstanceInAutoScalingGroupInput:
 			in.ShouldDecrementDesiredCapacity = new(strings.HasSuffix(call.Group, "-8"))
-		case *autoscaling.PutScalingPolicyInput:
+		case *autoscaling.SetDesiredCapacityInput:
 			for instance := range r.Instances(call.Group) {
-				if *in.ScalingAdjustment < 0 && strings.HasSuffix(call.Group, "-9") {
+				if *in.DesiredCapacity == 1 && strings.HasSuffix(call.Group, "-9") {
 					return r.Terminate(instance.ID, false)
 				}
 			}

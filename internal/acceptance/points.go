@@ -50,7 +50,7 @@ var points = []point{
 			refused, err := g.refused(g.exitStandby(ctx))
 			return !refused, err
 		},
-		yes: outcome{true, "it raises the maximum first either way"}, no: asExpected,
+		yes: outcome{true, "it raises the maximum only if the call is refused"}, no: asExpected,
 	},
 	{
 		question: "Does the group scale in by itself once a replaced instance has left Standby?", max: 3,
@@ -185,25 +185,24 @@ var points = []point{
 		no:  asExpected,
 	},
 	{
-		question: "Does executing a scaling policy leave desired capacity as it was while Launch and Terminate are suspended?",
-		max:      2,
+		question: "Is a desired capacity above the maximum size accepted, or refused in words that noderoll does not know?",
+		max:      1,
 		try: func(ctx context.Context, g *group) (bool, error) {
-			if err := inOrder(ctx, g.suspend(fleet.Launch), g.suspend(fleet.Terminate), g.setDesired(2)); err != nil {
-				return false, err
+			_, err := g.product.Resize(ctx, g.name, capacity.Resize{From: 1, To: 2})
+			if !cloud.Invalid(err) {
+				_, err = g.refused(err)
+				return true, err
 			}
-			if _, err := g.product.Resize(ctx, g.name, capacity.Resize{From: 2, To: 1}); err != nil {
-				return g.refused(err)
-			}
-			lowered, err := g.happens(ctx, quiet, func() bool { return g.seen.Desired == 1 })
-			return !lowered, err
+			g.evidence = err.Error()
+			stated, _ := cloud.StatedMax(err)
+			return stated != 1, nil
 		},
-		yes: outcome{false, "it could not cancel a launch that never came, and would leave desired capacity raised"},
+		yes: outcome{false, "it relies on that refusal to know when to raise the maximum, and from which value"},
 		no:  asExpected,
 	},
 	{
-		question: "Do the activities leave out what a scaling policy did to desired capacity, " +
-			"or word it in a way that noderoll cannot read?",
-		max: 2,
+		question: "Do the activities leave out that desired capacity was set, or word it in a way that noderoll cannot read?",
+		max:      2,
 		try: func(ctx context.Context, g *group) (bool, error) {
 			launched := func() bool { return len(g.seen.Instances) > 1 }
 			if err := g.setDesired(2)(ctx); err != nil {
@@ -212,10 +211,10 @@ var points = []point{
 			if err := g.await(ctx, "a launch", launched); err != nil {
 				return false, err
 			}
-			reported, err := g.product.Reported(ctx, g.name, capacity.Resize{From: 100, To: 101})
-			return reported.From != 1, err
+			changes, err := g.product.Changes(ctx, g.name)
+			return !slices.ContainsFunc(changes, func(c fleet.Change) bool { return c.From == 1 && c.To == 2 }), err
 		},
-		yes: outcome{true, "if you resize a group in the same seconds as it does, its own change is counted as yours"},
+		yes: outcome{true, "but a size that you set in the second before it sets one can be lost"},
 		no:  asExpected,
 	},
 	{

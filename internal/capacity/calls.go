@@ -14,7 +14,7 @@ const scaleInGuard = 30 * time.Second
 // Calls are the calls to make on a group, in this order.
 type Calls struct {
 	Resume, Suspend []string
-	// Max is the maximum size to set, or zero.
+	// Max is the maximum size to set, or zero. With a Resize, it is set only if the group refuses that.
 	Max int
 	// Standby holds the instances to put in Standby without a decrement.
 	Standby []string
@@ -55,7 +55,6 @@ func (g Group) Calls(c Conditions) (Calls, UndoLog) {
 		g.Log.Desired.Resize = calls.Resize
 	}
 	log := g.Log
-	log.ScalingPolicy = log.ScalingPolicy || calls.Resize != nil && len(calls.Resize.Instances) == 0
 	if c.EmptyWarmPool {
 		calls.WarmPool, log = g.emptyWarmPool(log)
 	}
@@ -94,6 +93,10 @@ func (g Group) nextResize(c Conditions) *Resize {
 	}), fleet.StandbyLimit)
 	if len(returning) > 0 && !g.IsSuspended(fleet.Launch) {
 		return resize(g.units(returning...), returning)
+	}
+	// The owner's scale-out was overwritten after its launches, and only the suspension keeps them.
+	if desired.Expected < desired.Owner && g.excess() > 0 {
+		return resize(desired.Owner-desired.Expected, nil)
 	}
 	releasing := g.instancesWhere(func(n Node) bool {
 		return n.Need == NeedsRelease && !c.Held[n.Instance] && g.state(n.Instance) == fleet.InService
@@ -179,36 +182,4 @@ func (g Group) processes(c Conditions) []process {
 		{fleet.Launch, g.Log.Desired.Resize.setsLower() || g.unlaunchedSurplus(c) > 0},
 		{fleet.Terminate, g.exposed() || g.excess() > 0 || g.mayOvershoot(c)},
 	}
-}
-
-// neededMax makes room for a resize, and for a launch that the instances in Standby seem to hold back.
-func (g Group) neededMax(resize *Resize, c Conditions) int {
-	needed := 0
-	if resize != nil {
-		needed = resize.To
-	}
-	if c.LaunchStalled {
-		needed = max(needed, g.Desired+g.unitsIn(fleet.State.InStandby))
-	}
-	return needed
-}
-
-func (g Group) logMax(value int) *Max {
-	entry := &Max{Owner: g.Max, Before: g.Max, Raised: value}
-	if g.Log.Max.wrote(g.Max) {
-		entry.Owner = g.Log.Max.Owner
-	}
-	return entry
-}
-
-// RestoredMax is the maximum size to set at the end, with the log that records it. It is the present one unless
-// noderoll set that.
-func (g Group) RestoredMax() (int, UndoLog) {
-	if !g.Log.Max.wrote(g.Max) {
-		return g.Max, g.Log
-	}
-	// A lower maximum would pull desired capacity down with it.
-	restored := max(g.Log.Max.Owner, g.Desired)
-	g.Log.Max = g.logMax(restored)
-	return restored, g.Log
 }

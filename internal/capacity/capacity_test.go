@@ -10,7 +10,6 @@ import (
 
 	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/fleet"
-	"github.com/noderoll/noderoll/internal/snapshot"
 )
 
 var now = time.Date(2030, 1, 7, 9, 0, 0, 0, time.UTC)
@@ -59,6 +58,7 @@ func resize(from, to int, instances ...string) *Resize {
 // A call that could set off a scale-in asks again for every suspension, since a late read may show one that is over.
 func TestCalls(t *testing.T) {
 	terminate, launch := []string{fleet.Terminate}, []string{fleet.Launch}
+	guard := []string{fleet.AZRebalance, fleet.Terminate}
 	fresh := group(1, 1, "a1")
 	fresh.Suspended, fresh.Log.Suspended = nil, nil
 	ownersSuspension := group(1, 1, "a1")
@@ -74,10 +74,12 @@ func TestCalls(t *testing.T) {
 			group: group(2, 2, "a1", "a2 Pending").with(Standby, NeedsReplacement, "a1", "a2"), want: Calls{Standby: []string{"a1"}},
 		},
 		"a surge raises the maximum too": {
-			group: group(2, 2, "a1", "a2").with(Surge, NeedsReplacement, "a1", "a2"), want: Calls{Max: 4, Resize: resize(2, 4)},
+			group: group(2, 2, "a1", "a2").with(Surge, NeedsReplacement, "a1", "a2"),
+			want:  Calls{Suspend: guard, Max: 4, Resize: resize(2, 4)},
 		},
 		"a surge is by weight": {
-			group: group(6, 6, "a1 x4", "a2 x2").with(Surge, NeedsReplacement, "a1"), want: Calls{Max: 10, Resize: resize(6, 10)},
+			group: group(6, 6, "a1 x4", "a2 x2").with(Surge, NeedsReplacement, "a1"),
+			want:  Calls{Suspend: guard, Max: 10, Resize: resize(6, 10)},
 		},
 		"a release lowers desired capacity by weight": {
 			group: group(4, 8, "a1 x4", "a2 x4").with(Surge, NeedsRelease, "a1"), want: Calls{Resize: resize(8, 4, "a1")},
@@ -87,6 +89,7 @@ func TestCalls(t *testing.T) {
 		},
 		"no call follows an unsettled resize": {
 			group: group(2, 2, "a1", "a2").with(Standby, NeedsReplacement, "a1").resizing(resize(2, 3)),
+			want:  Calls{Suspend: terminate},
 		},
 		"leaving Standby raises desired capacity by weight, with scale-in suspended": {
 			group: group(3, 3, "a1 Standby x3", "a2 x3").with(Standby, NeedsPuttingBack, "a1"),
@@ -117,7 +120,7 @@ func TestCalls(t *testing.T) {
 		}
 		unlogged := func(process string) bool { return !slices.Contains(log.Suspended, process) }
 		if slices.ContainsFunc(got.Suspend, unlogged) || got.Resize != nil && log.Desired.Resize != got.Resize ||
-			got.Max > 0 && *log.Max != (Max{Owner: c.group.Max, Before: c.group.Max, Raised: got.Max}) {
+			got.Max > 0 && *log.Max != (Max{Owner: c.group.Max, Before: c.group.Max, Raised: got.Max, At: now}) {
 			t.Errorf("%s: the undo log %+v does not record %+v", name, log, got)
 		}
 	}
@@ -138,7 +141,7 @@ func TestObserveTellsTheOwnersSizeFromNoderolls(t *testing.T) {
 		"the owner raises Min":    {group: raisedMin, want: Desired{Owner: 3, Expected: 3}},
 		"a resize shows":          {group: group(2, 3).resizing(resize(2, 3)), want: Desired{Owner: 2, Expected: 3}},
 		"a resize may yet show":   {group: group(2, 2).resizing(resize(2, 3)), want: Desired{Owner: 2, Expected: 2, Resize: resize(2, 3)}},
-		"a resize never showed":   {group: overdue, want: Desired{Owner: 2, Expected: 2, UnseenAt: now}},
+		"a resize never showed":   {group: overdue, want: Desired{Owner: 2, Expected: 2}},
 		"the owner crosses a set": {group: group(2, 7).resizing(resize(2, 3)), want: Desired{Owner: 7, Expected: 2, Resize: resize(2, 3)}},
 		"an exit from Standby shows": {
 			group: group(2, 4, "a1 x2").resizing(resize(2, 4, "a1")),
@@ -146,28 +149,50 @@ func TestObserveTellsTheOwnersSizeFromNoderolls(t *testing.T) {
 		},
 	} {
 		got, putBack := c.group.Observe()
-		if got.Last = nil; !reflect.DeepEqual(got, c.want) || !slices.Equal(putBack, c.putBack) {
+		if got.Unverified, got.KnownUntil = nil, (time.Time{}); !reflect.DeepEqual(got, c.want) || !slices.Equal(putBack, c.putBack) {
 			t.Errorf("%s: got %+v and %v, want %+v and %v", name, got, putBack, c.want, c.putBack)
 		}
 	}
 }
 
-func TestActivitiesTellWhichOfTwoCrossedResizesCameFirst(t *testing.T) {
+func TestActivitiesGiveBackAValueThatACallHid(t *testing.T) {
+	set := func(secondsAgo time.Duration, from, to int) fleet.Change {
+		return fleet.Change{At: now.Add(-secondsAgo * time.Second), From: from, To: to}
+	}
+	grown, released := group(2, 3).resizing(resize(2, 3)), group(2, 6, "a1 Standby").resizing(resize(3, 2, "a1"))
+	grown.Log.Desired.KnownUntil = now.Add(-time.Minute)
+	moved := func(from int) []fleet.Change {
+		return []fleet.Change{{At: now, From: from, To: from - 1, Instance: "a1"}}
+	}
+	zoned := group(2, 7).resizing(&Resize{From: 2, To: 3, Zone: "a", At: now.Add(-fleet.ReadLag)})
+	capped := group(2, 3)
+	capped.Log.Desired.Expected, capped.Log.Max = 2, &Max{Owner: 2, Before: 2, Raised: 3, At: now}
 	for name, c := range map[string]struct {
-		told        *snapshot.Change
-		read, owner int
-		inDoubt     bool
+		group             Group
+		told              []fleet.Change
+		owner, unverified int
 	}{
-		"the owner's came first":      {&snapshot.Change{From: 6, To: 7}, 7, 6, false},
-		"the owner's came second":     {&snapshot.Change{From: 2, To: 3}, 7, 7, false},
-		"the read is from between":    {&snapshot.Change{From: 6, To: 7}, 6, 6, true},
-		"the activities tell nothing": {nil, 7, 7, true},
+		"nothing is told yet":                  {grown, nil, 2, 1},
+		"the call met the value that was read": {grown, []fleet.Change{set(0, 2, 3)}, 2, 0},
+		"it overwrote the owner's":             {grown, []fleet.Change{set(1, 2, 7), set(0, 7, 3)}, 7, 0},
+		"only the owner's change is told":      {grown, []fleet.Change{set(9, 2, 7)}, 7, 0},
+		"a change that is accounted for":       {grown, []fleet.Change{set(90, 2, 7)}, 2, 1},
+		"a later change":                       {grown, []fleet.Change{set(-9, 2, 7)}, 2, 1},
+		"a release after the owner's change":   {released, moved(7), 7, 0},
+		"a release before it":                  {released, moved(3), 6, 0},
+		"a launch after the owner's change":    {zoned, []fleet.Change{set(61, 2, 6)}, 6, 0},
+		"a launch before it":                   {zoned, []fleet.Change{set(59, 3, 7)}, 7, 1},
+		"a maximum pulled the value down":      {capped, []fleet.Change{set(1, 2, 7), set(0, 7, 3)}, 7, 0},
+		"the owner filled the maximum":         {capped, []fleet.Change{set(0, 2, 3)}, 3, 0},
 	} {
-		g := group(2, 2).resizing(resize(2, 3))
-		g.Desired, g.LastResize = c.read, c.told
-		if got, _ := g.Observe(); got.Owner != c.owner || got.Unsettled() != c.inDoubt {
-			t.Errorf("%s: got %+v, want the owner's value %d", name, got, c.owner)
+		c.group.Changes = c.told
+		if got, _ := c.group.Observe(); got.Owner != c.owner || len(got.Unverified) != c.unverified {
+			t.Errorf("%s: got %+v, want the owner's value %d and %d to verify", name, got, c.owner, c.unverified)
 		}
+	}
+	capped.Changes = []fleet.Change{{At: now, From: 2, To: 7, Max: 20}, {At: now, From: 7, To: 3, Max: 3}}
+	if got := capped.ObserveMax(); got.Owner != 20 {
+		t.Errorf("got %+v, want the owner's maximum of 20", got)
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/fleet"
-	"github.com/noderoll/noderoll/internal/snapshot"
 )
 
 // Need is what a node in flight needs of its group next.
@@ -45,8 +44,8 @@ type Group struct {
 	Members drift.Members
 	Log     UndoLog
 	Nodes   []Node
-	// LastResize is what the activities say of the resize that is in doubt, if they have been read and do.
-	LastResize *snapshot.Change
+	// Changes are those that the activities tell, if they have been read.
+	Changes []fleet.Change
 	// Claimed is set if the group shows this rotation's tag, and Rival if it shows another's.
 	Claimed, Rival bool
 	Now            time.Time

@@ -2,96 +2,100 @@ package capacity
 
 import (
 	"slices"
-	"time"
 
 	"github.com/noderoll/noderoll/internal/fleet"
 )
+
+// resizeState is what a read says of the call in Desired.Resize. A call goes through these states:
+//
+//	pending ─┬─> shown ──┬─> Unverified, if it may have hidden a change of the owner's ─> forgotten
+//	         └─> unseen ─┘
+type resizeState int
+
+const (
+	// noResize: no call is outstanding.
+	noResize resizeState = iota
+	// pending: the read may be from before the call. No other call is made.
+	pending
+	// shown: the read has the call's effect.
+	shown
+	// unseen: no read has had the effect in time, so the call never arrived or the owner has replaced its value.
+	unseen
+)
+
+func (g Group) stateOf(resize *Resize) resizeState {
+	switch {
+	case resize == nil:
+		return noResize
+	case g.shows(resize):
+		return shown
+	case g.Now.Sub(resize.At) >= fleet.ReadLag:
+		return unseen
+	}
+	return pending
+}
 
 // Observe settles the last resize, and then takes any other change to desired capacity as the owner's. It also lists
 // the instances that the resize has put back in service.
 func (g Group) Observe() (desired Desired, putBack []string) {
 	desired = g.Log.Desired
-	if resize := desired.Resize; resize != nil && (desired.Last == nil || !desired.Last.At.Equal(resize.At)) {
-		repeated := !desired.UnseenAt.IsZero() && len(resize.Instances) == 0
-		desired.Last = &Unreported{Resize: *resize, Owner: desired.Owner, Since: resize.At, InDoubt: repeated}
-		if repeated {
-			desired.Last.Since = desired.UnseenAt
+	resize := desired.Resize
+	state := g.stateOf(resize)
+	switch state {
+	case noResize:
+	case pending:
+		if len(resize.Instances) == 0 && g.Desired != resize.From {
+			// The value is neither the one that was read nor the one that was intended.
+			desired.ownerSet(g.Desired)
 		}
-		desired.UnseenAt = time.Time{}
-	}
-	switch resize := desired.Resize; {
-	case resize == nil:
-	case g.shows(resize):
+	case shown:
 		if resize.From != desired.Expected {
-			desired.Owner = resize.From
+			desired.ownerSet(resize.From)
 		}
-		desired.Expected, desired.Resize = resize.To, nil
+		desired.Expected, desired.Resize, desired.KnownUntil = resize.To, nil, resize.At
 		if resize.exitsStandby() {
 			putBack = resize.Instances
 		}
 		if resize.exitsStandby() || resize.setsLower() {
 			desired.ExposedAt = g.Now
 		}
-	case g.Now.Sub(resize.At) >= fleet.ReadLag:
-		if len(resize.Instances) == 0 && g.Desired == resize.From {
-			desired.UnseenAt = resize.At
+	case unseen:
+		desired.Resize, desired.KnownUntil = nil, g.Now
+	}
+	if state != pending && g.Desired != desired.Expected {
+		if !g.pulledDown() || g.Desired > desired.Expected {
+			desired.ownerSet(g.Desired)
 		}
-		desired.Resize = nil
-	case len(resize.Instances) == 0 && g.Desired != resize.From:
-		// Desired capacity is neither the value that was read nor the one that was intended, so somebody else has set it.
-		desired.Owner = g.Desired
+		desired.Expected, desired.KnownUntil = g.Desired, g.Now
 	}
-	if desired.Resize == nil && g.Desired != desired.Expected {
-		desired.Owner, desired.Expected = g.Desired, g.Desired
+	if call := g.toVerify(resize, state); call != nil {
+		desired.Unverified = append(slices.Clone(desired.Unverified),
+			Unverified{Resize: *call, Read: g.Desired, Since: g.Log.Desired.KnownUntil, Until: g.Now})
 	}
-	desired = g.explain(desired)
+	desired = g.verify(desired)
 	desired.Owner = max(desired.Owner, g.Min)
 	return desired, putBack
 }
 
-// longestDoubt is how long the activities get to tell of a resize. A change appears in them only with the next launch
-// or scale-in, which noderoll may itself be holding back.
-const longestDoubt = 3 * fleet.ReadLag
-
-// explain corrects the owner's value if the activities show that the last resize came on top of it.
-func (g Group) explain(desired Desired) Desired {
-	if desired.Last == nil {
-		return desired
-	}
-	last, age := *desired.Last, g.Now.Sub(desired.Last.At)
-	last.InDoubt = last.InDoubt || g.Desired != last.From && g.Desired != last.To
-	desired.Last = &last
-	switch told := g.LastResize; {
-	case last.Reported, age >= longestDoubt, !last.InDoubt && age >= fleet.ReadLag:
-		desired.Last = nil
-	case told == nil, g.Desired != told.To && (g.Desired == told.From || g.Desired == last.From) && age < fleet.ReadLag:
-	case g.Desired == told.To:
-		desired.Owner = last.Owner
-		if told.From != last.From {
-			desired.Owner = told.From
-		}
-		fallthrough
+// toVerify is the call that this read settles, if the read may have missed a change of the owner's just before it.
+func (g Group) toVerify(resize *Resize, state resizeState) *Resize {
+	switch {
+	case state == shown && resize.sets():
+	case state == shown && !resize.Reported && g.Desired != resize.To && resize.From != resize.To:
+	case state == unseen && resize.Zone != "":
+	case state == noResize && g.pulledDown() && g.Desired > g.Log.Desired.Expected:
+		return &Resize{From: g.Log.Desired.Expected, To: g.Max, At: g.Log.Max.At}
 	default:
-		desired.Expected, desired.Last = g.Desired, nil
-		if desired.Resize != nil && len(desired.Resize.Instances) == 0 {
-			desired.Resize, desired.ExposedAt = nil, g.Now
-		}
-	}
-	return desired
-}
-
-// InDoubt is the resize that a read cannot tell from a change of the owner's, or nil.
-func (d Desired) InDoubt() *Resize {
-	if d.Last == nil || !d.Last.InDoubt {
 		return nil
 	}
-	resize := d.Last.Resize
-	resize.At = d.Last.Since
-	return &resize
+	return resize
 }
 
+// ownerSet takes in the owner's latest value, which makes any earlier one that a call may have hidden irrelevant.
+func (d *Desired) ownerSet(value int) { d.Owner, d.Unverified = value, nil }
+
 // Unsettled is true while no call that changes desired capacity may be made.
-func (d Desired) Unsettled() bool { return d.Resize != nil || d.InDoubt() != nil }
+func (d Desired) Unsettled() bool { return d.Resize != nil }
 
 // shows reports whether the group was read after the resize had its effect.
 func (g Group) shows(resize *Resize) bool {

@@ -18,8 +18,6 @@ type UndoLog struct {
 	SuspendedAt time.Time `json:"suspendedAt,omitzero"`
 	Desired     Desired   `json:"desired"`
 	Max         *Max      `json:"max,omitempty"`
-	// ScalingPolicy is set before the group is given the policy that changes desired capacity.
-	ScalingPolicy bool `json:"scalingPolicy,omitempty"`
 	// WarmPool holds the owner's settings, before the pool is emptied.
 	WarmPool *fleet.WarmPool `json:"warmPool,omitempty"`
 	// EvenZones is set if the zones were even at the start, and EvenedOut once the rotation has tried to restore that.
@@ -35,10 +33,10 @@ type Desired struct {
 	Expected int `json:"ours"`
 	// Resize is a call that may have changed the value. No other is made until a read has settled this one.
 	Resize *Resize `json:"resize,omitempty"`
-	// Last is the latest such call, until it is known which values it went between.
-	Last *Unreported `json:"last,omitempty"`
-	// UnseenAt is when a call was made that no read has shown, as if the owner had cancelled it out.
-	UnseenAt time.Time `json:"unseenAt,omitzero"`
+	// Unverified holds the settled calls that may have hidden a change of the owner's, the oldest first.
+	Unverified []Unverified `json:"unverified,omitempty"`
+	// KnownUntil is the time up to which changes of the value are accounted for.
+	KnownUntil time.Time `json:"knownUntil,omitzero"`
 	// ExposedAt is when a read last showed the effect of a resize that could set off a scale-in.
 	ExposedAt time.Time `json:"exposedAt,omitzero"`
 	// Stuck is set when a surplus instance could not be removed safely.
@@ -58,36 +56,13 @@ type Resize struct {
 	Reported bool `json:"reported,omitempty"`
 }
 
-// Unreported is a resize that Auto Scaling has given no account of. If the owner set desired capacity just before it,
-// reads show the owner's value plus noderoll's amount, and only the group's activities can tell the two apart.
-type Unreported struct {
-	Resize
-	// Owner is the owner's value at the time.
-	Owner int `json:"owner"`
-	// Since is when it was made, or first tried.
-	Since time.Time `json:"since"`
-	// InDoubt is set once a read has shown a value that the call alone does not explain.
-	InDoubt bool `json:"inDoubt,omitempty"`
-}
-
 func (r *Resize) exitsStandby() bool { return r != nil && len(r.Instances) > 0 && r.To > r.From }
 
 func (r *Resize) setsLower() bool { return r != nil && len(r.Instances) == 0 && r.To <= r.From }
 
-// mayScaleIn reports whether the call can leave the group with more instances than it desires. AWS does not say that
-// a launch in a chosen zone raises desired capacity.
-func (r *Resize) mayScaleIn() bool {
-	return r.exitsStandby() || r.setsLower() || r != nil && r.Zone != ""
-}
+// sets is true of a call that writes a value, where the others change it by an amount.
+func (r *Resize) sets() bool { return len(r.Instances) == 0 && r.Zone == "" }
 
-// Max records that the group's maximum size was raised.
-type Max struct {
-	// Owner is the value to restore.
-	Owner int `json:"owner"`
-	// Raised is the value last asked for, and Before the one that it replaces, in case that call never arrived.
-	Raised int `json:"ours"`
-	Before int `json:"before"`
-}
-
-// wrote reports whether a maximum size is one that noderoll set.
-func (m *Max) wrote(value int) bool { return m != nil && (value == m.Raised || value == m.Before) }
+// mayScaleIn reports whether the call can leave the group with more instances than it desires. A higher value may be
+// lower than one that the owner has just set, and AWS does not say that a launch in a chosen zone raises the value.
+func (r *Resize) mayScaleIn() bool { return r.exitsStandby() || r != nil && len(r.Instances) == 0 }

@@ -3,12 +3,18 @@ package cloud
 import (
 	"context"
 	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/lists"
 )
 
 // activities are the group's latest scaling activities, the newest first.
@@ -46,4 +52,43 @@ func (c *Client) ScaledIn(ctx context.Context, group string) ([]string, error) {
 		}
 	}
 	return instances, err
+}
+
+// Changes lists the changes of desired capacity that the group's latest activities tell, the oldest first.
+func (c *Client) Changes(ctx context.Context, group string) ([]fleet.Change, error) {
+	activities, err := c.activities(ctx, group)
+	return changesIn(activities), err
+}
+
+// The sentences of a cause that give desired capacity before and after: a value was set, or a request about an instance
+// changed it. A launch or a scale-in gives the running capacity instead.
+var (
+	changeInCause = regexp.MustCompile(`At (\S+) (?:((?:[^.]|\.\S)*?) changing the desired|` +
+		`instance (i-\w+) was [^.]*? user request, \w+ the) capacity from (\d+) to (\d+)`)
+	maxInCause = regexp.MustCompile(`max: (\d+)`)
+)
+
+func changesIn(activities []types.Activity) (changes []fleet.Change) {
+	slices.SortStableFunc(activities, func(a, b types.Activity) int {
+		return aws.ToTime(a.StartTime).Compare(aws.ToTime(b.StartTime))
+	})
+	for _, activity := range activities {
+		for _, match := range changeInCause.FindAllStringSubmatch(aws.ToString(activity.Cause), -1) {
+			at, _ := time.Parse(time.RFC3339, match[1]) // the zero time is before every call
+			change := fleet.Change{At: at.UTC(), Instance: match[3], From: number(match[4]), To: number(match[5])}
+			if size := maxInCause.FindStringSubmatch(match[2]); size != nil {
+				change.Max = number(size[1])
+			}
+			// Each launch of a batch repeats the cause.
+			changes = lists.With(changes, change)
+		}
+	}
+	slices.SortStableFunc(changes, func(a, b fleet.Change) int { return a.At.Compare(b.At) })
+	return changes
+}
+
+// number reads digits that a pattern has matched.
+func number(digits string) int {
+	n, _ := strconv.Atoi(digits)
+	return n
 }

@@ -18,9 +18,6 @@ const (
 	ClusterTagPrefix = "kubernetes.io/cluster/"
 )
 
-// ScalingPolicy names the policy through which a rotation changes desired capacity.
-const ScalingPolicy = "noderoll"
-
 // The Auto Scaling processes that matter to a rotation.
 const (
 	AddToLoadBalancer = "AddToLoadBalancer"

@@ -79,9 +79,7 @@ func (s *step) restore(ctx context.Context, g *group) error {
 		return err
 	}
 	if next.UndoLog.Max != nil {
-		// Lowering the maximum can lower desired capacity, so it must start from a read made this moment.
-		asg, err := s.Cloud.GroupWithoutFacts(ctx, g.Name)
-		if err != nil || asg.Desired != g.view.ASG.Desired || asg.Max != g.view.ASG.Max {
+		if same, err := s.sizesUnchanged(ctx, g); !same {
 			return err
 		}
 	}
@@ -96,9 +94,6 @@ func (s *step) restore(ctx context.Context, g *group) error {
 	}
 	if err == nil {
 		err = s.Cloud.PutWarmPool(ctx, g.Name, restoration.WarmPool)
-	}
-	if err == nil && restoration.DeletePolicy {
-		err = s.Cloud.DeleteScalingPolicy(ctx, g.Name)
 	}
 	if err == nil && restoration.Release {
 		err = s.Cloud.Release(ctx, g.Name, next.Claim())

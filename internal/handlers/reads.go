@@ -58,13 +58,9 @@ func (s *step) observe(ctx context.Context, readiness bool) (err error) {
 
 // readActivities adds what only the group's activities can tell of a change in desired capacity.
 func (s *step) readActivities(ctx context.Context, g *group) (err error) {
-	if resize := rotation.ResizeInDoubt(g.view); resize != nil {
-		reported, err := s.Cloud.Reported(ctx, g.Name, *resize)
-		if err != nil {
+	if rotation.NeedsChanges(g.view) {
+		if g.view.ASG.Changes, err = s.Cloud.Changes(ctx, g.Name); err != nil {
 			return err
-		}
-		if reported.Reported {
-			g.view.ASG.LastResize = &snapshot.Change{From: reported.From, To: reported.To}
 		}
 	}
 	if rotation.ShrankWithLaunch(g.view) {

@@ -27,6 +27,7 @@ func (s *step) standby(ctx context.Context) error {
 }
 
 func (s *step) scale(ctx context.Context, g *group) error {
+	answers := rotation.Answers{Max: g.rotation().UndoLog.Max}
 	next, calls := rotation.Scale(g.view)
 	g.set(next)
 	if err := s.save(ctx, g); err != nil {
@@ -35,7 +36,6 @@ func (s *step) scale(ctx context.Context, g *group) error {
 	if calls.Claim {
 		return s.Cloud.Claim(ctx, g.Name, next.Claim())
 	}
-	var inStandby []string
 	err := s.Cloud.Resume(ctx, g.Name, calls.Resume)
 	if err == nil {
 		err = s.Cloud.Suspend(ctx, g.Name, calls.Suspend)
@@ -43,21 +43,41 @@ func (s *step) scale(ctx context.Context, g *group) error {
 	if err == nil {
 		err = s.Cloud.PutWarmPool(ctx, g.Name, calls.WarmPool)
 	}
-	if err == nil && calls.Max > 0 {
-		err = s.Cloud.SetMax(ctx, g.Name, calls.Max)
+	if err == nil {
+		answers.InStandby, err = s.Cloud.EnterStandby(ctx, g.Name, calls.Standby)
+	}
+	if calls.Resize == nil {
+		answers.Resize = next.UndoLog.Desired.Resize
 	}
 	if err == nil {
-		inStandby, err = s.Cloud.EnterStandby(ctx, g.Name, calls.Standby)
+		err = s.resizeWithinMax(ctx, g, calls.Calls, &answers)
 	}
-	resize := next.UndoLog.Desired.Resize
-	switch {
-	case calls.Resize == nil:
-	case err != nil:
-		resize = nil
-	default:
-		resize, err = s.resize(ctx, g.Name, *calls.Resize)
+	g.set(rotation.Scaled(g.view, answers))
+	return err
+}
+
+// resizeWithinMax tries the resize before it raises the maximum size. A read may be late, but a refusal is not, so a
+// maximum that the owner has just raised is left alone.
+func (s *step) resizeWithinMax(ctx context.Context, g *group, calls capacity.Calls, answers *rotation.Answers) (err error) {
+	if calls.Resize != nil {
+		answers.Resize, err = s.resize(ctx, g.Name, *calls.Resize)
+		if calls.Max == 0 || !cloud.Invalid(err) {
+			return err
+		}
+		if stated, ok := cloud.StatedMax(err); ok && stated != g.view.ASG.Max {
+			return nil
+		}
 	}
-	g.set(rotation.Scaled(g.view, inStandby, resize))
+	if calls.Max == 0 {
+		return nil
+	}
+	if same, err := s.sizesUnchanged(ctx, g); !same {
+		return err
+	}
+	answers.Max = g.rotation().UndoLog.Max
+	if err = s.Cloud.SetMax(ctx, g.Name, calls.Max); err == nil && calls.Resize != nil {
+		answers.Resize, err = s.resize(ctx, g.Name, *calls.Resize)
+	}
 	return err
 }
 
@@ -68,4 +88,11 @@ func (s *step) resize(ctx context.Context, group string, resize capacity.Resize)
 		return nil, err
 	}
 	return &made, err
+}
+
+// sizesUnchanged reads the group again. A new maximum size can lower desired capacity, so it must start from a read
+// made this moment.
+func (s *step) sizesUnchanged(ctx context.Context, g *group) (bool, error) {
+	asg, err := s.Cloud.GroupWithoutFacts(ctx, g.Name)
+	return err == nil && asg.Desired == g.view.ASG.Desired && asg.Max == g.view.ASG.Max, err
 }

@@ -300,7 +300,7 @@ func TestDecisionsNeverChangeTheViewThatTheyAreGiven(t *testing.T) {
 		{"Relaunch", Relaunch}, {"Observe", Observe}, {"List", List}, {"ScaleIn", ScaleIn},
 		{"Start", func(v *View) Rotation { return Start(v, nil) }},
 		{"Scale", func(v *View) Rotation { next, _ := Scale(v); return next }},
-		{"Scaled", func(v *View) Rotation { return Scaled(v, []string{"a1"}, nil) }},
+		{"Scaled", func(v *View) Rotation { return Scaled(v, Answers{InStandby: []string{"a1"}}) }},
 		{"CheckReady", CheckReady}, {"Cordon", Cordon},
 		{"ObservePods", func(v *View) Rotation { return ObservePods(v, drain.Ledger{}, true) }},
 		{"RecordDeletions", func(v *View) Rotation { return RecordDeletions(v, plan(v)) }},

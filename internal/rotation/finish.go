@@ -98,9 +98,8 @@ type Restoration struct {
 	// Max is the maximum size to set, if SetMax.
 	Max    int
 	SetMax bool
-	// WarmPool is the owner's settings, or nil. DeletePolicy removes the rotation's scaling policy.
-	WarmPool     *fleet.WarmPool
-	DeletePolicy bool
+	// WarmPool is the owner's settings, or nil.
+	WarmPool *fleet.WarmPool
 	// Release removes the rotation's tag.
 	Release bool
 }
@@ -109,8 +108,7 @@ type Restoration struct {
 func Restore(v *View) (Rotation, Restoration) {
 	d, log := v.draft(), v.UndoLog
 	restoration := Restoration{
-		Resume: log.Suspended, WarmPool: v.capacity().RestoredWarmPool(), DeletePolicy: log.ScalingPolicy,
-		Release: log.Claimed,
+		Resume: log.Suspended, WarmPool: v.capacity().RestoredWarmPool(), Release: log.Claimed,
 	}
 	d.Leftovers = capacity.Leftovers{Rebalance: leavesZonesUneven(v)}
 	if owner := log.Desired.Owner; log.Desired.Expected > owner {

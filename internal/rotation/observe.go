@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/noderoll/noderoll/internal/capacity"
 	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/lists"
@@ -64,17 +63,8 @@ func Observe(v *View) Rotation {
 	return d.Rotation
 }
 
-// ResizeInDoubt is a call of the rotation's that may have crossed one of the owner's. Observe then needs to know what
-// the group's activities say of it.
-func ResizeInDoubt(v *View) *capacity.Resize {
-	desired, _ := v.capacity().Observe()
-	return desired.InDoubt()
-}
-
 func observeDesired(d *draft) {
-	if len(d.ASG.Weights) > 0 {
-		d.Weight = max(d.Weight, d.ASG.Heaviest())
-	}
+	observeWeights(d)
 	owner := d.UndoLog.Desired.Owner
 	desired, putBack := d.capacity().Observe()
 	// The removal of a replacement is no wish of the owner's for a smaller group.
@@ -82,7 +72,7 @@ func observeDesired(d *draft) {
 	if removed := failRemovedLaunches(d, fall); removed > 0 {
 		desired.Owner = max(d.ASG.Min, owner-(fall-removed))
 	}
-	d.UndoLog.Desired = desired
+	d.UndoLog.Desired, d.UndoLog.Max = desired, d.capacity().ObserveMax()
 	for _, n := range d.nodes(replacement.Returning) {
 		if slices.Contains(putBack, n.Instance) {
 			d.apply(n, replacement.BackInService(*n, d.now()))

@@ -28,6 +28,13 @@ func MayRelease(r *Rotation) bool {
 		r.Count(replacement.Drained) > 0 && slices.Contains(r.UndoLog.Suspended, fleet.Terminate)
 }
 
+// NeedsChanges reports whether a call of the rotation's may have hidden a change of the owner's. Observe then needs to
+// know what the group's activities tell.
+func NeedsChanges(v *View) bool {
+	desired, _ := v.capacity().Observe()
+	return len(desired.Unverified)+len(v.UndoLog.Desired.Unverified) > 0
+}
+
 // ScaleDue reports whether Scale has a call to make or something to record.
 func ScaleDue(v *View) bool {
 	next, calls := Scale(v)
@@ -97,14 +104,23 @@ func awaitGroup(d *draft, held map[string]reason.Reason) {
 	}
 }
 
-// Scaled takes in the group's answers: which instances have entered Standby, and the resize as it was made. That is
-// nil if the call is known to have had no effect.
-func Scaled(v *View, inStandby []string, resize *capacity.Resize) Rotation {
+// Answers are what the group has said to the calls.
+type Answers struct {
+	// InStandby holds the instances that have entered Standby.
+	InStandby []string
+	// Resize is the call as it was made, or nil if it is known to have had no effect.
+	Resize *capacity.Resize
+	// Max is the record of the maximum size: the one from before the calls, unless that may have been set.
+	Max *capacity.Max
+}
+
+// Scaled takes in the group's answers.
+func Scaled(v *View, answers Answers) Rotation {
 	d := v.draft()
-	d.UndoLog.Desired.Resize = resize
+	d.UndoLog.Desired.Resize, d.UndoLog.Max = answers.Resize, answers.Max
 	facts := d.facts()
 	for _, n := range d.nodes(replacement.Selected) {
-		if slices.Contains(inStandby, n.Instance) {
+		if slices.Contains(answers.InStandby, n.Instance) {
 			d.apply(n, replacement.Requested(*n, facts))
 		}
 	}

@@ -8,6 +8,12 @@ import (
 	"github.com/noderoll/noderoll/internal/replacement"
 )
 
+func observeWeights(d *draft) {
+	if len(d.ASG.Weights) > 0 {
+		d.Weight = max(d.Weight, d.ASG.Heaviest())
+	}
+}
+
 // pairByCapacity takes the place of pair in a group with weights, where a node may need several new instances, or share
 // one with other nodes. A node goes once the usable units are there without it.
 func (p *pairing) pairByCapacity(nodes []*replacement.Node) {

@@ -278,8 +278,12 @@ func TestEachCheckFailsOnTheOffendingCallAndOnlyThen(t *testing.T) {
 		{"unrecorded suspension", plain, rogue.suspend, promises.RecordFirst},
 		{"unrecorded mark", plain, func(r rogue) { r.patch(1, marked) }, promises.RecordFirst},
 		{"unrecorded maximum", plain, func(r rogue) {
-			call(r, "standby", (*autoscaling.Client).UpdateAutoScalingGroup,
-				&autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: new(workers), MaxSize: new(int32(9))})
+			r.as("standby", func(ctx context.Context, host wiring.Host) error {
+				unread := describe(ctx, host)
+				_, err := autoscaling.NewFromConfig(host.AWS).UpdateAutoScalingGroup(ctx,
+					&autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: new(workers), MaxSize: new(int32(9))})
+				return errors.Join(unread, err)
+			})
 		}, promises.RecordFirst},
 		{"unrecorded tag", plain, func(r rogue) {
 			call(r, "standby", (*autoscaling.Client).CreateOrUpdateTags, &autoscaling.CreateOrUpdateTagsInput{Tags: []astypes.Tag{{

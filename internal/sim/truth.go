@@ -117,8 +117,8 @@ func (t truth) Heaviest(group string) int { return t.group(group).heaviest() }
 
 func (t truth) ScalesInAfterExit() bool { return t.Account.Assume.ScalesInAfterExitStandby }
 
-func (t truth) ScalingPolicies(group string) []string { return t.Account.ScalingPolicies(group) }
-
-func (t truth) TellsCapacities() bool { return !t.Account.Assume.CauseOmitsCapacities }
+func (t truth) Told(group string, at, deadline time.Time) bool {
+	return t.Account.Told(group, at, deadline)
+}
 
 func (t truth) Policy(group string) policy.Policy { return t.group(group).asked.policy }

@@ -45,16 +45,13 @@ type Group struct {
 	Target fleet.Target
 	// Attached are the targets of the group's own load balancers.
 	Attached []fleet.Targets
-	// LastResize is the rotation's last change of desired capacity as the group's activities tell it: the values before
-	// and after. It is read only when somebody else has changed the value too, and is nil if they do not tell.
-	LastResize *Change
+	// Changes are those of desired capacity that its activities tell, the oldest first. They are read only while a call
+	// of the rotation's may have hidden one.
+	Changes []fleet.Change
 	// ScaledIn holds the instances that it has lately chosen to terminate, to get down to its desired capacity. They
 	// are read only when a rotation has to know.
 	ScaledIn []string
 }
-
-// Change is desired capacity before and after a call.
-type Change struct{ From, To int }
 
 // Node is the node of that name, or nil.
 func (s *Snapshot) Node(name string) *cluster.Node {

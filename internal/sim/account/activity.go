@@ -2,6 +2,7 @@ package account
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +35,24 @@ func (a *Account) newActivity(g *group, description, cause, zone string) *activi
 	}}
 	g.activities = append(g.activities, started)
 	return started
+}
+
+// noteChange keeps a change of desired capacity for the cause of the next launch or scale-in. A change that leads to
+// neither is told nowhere.
+func (a *Account) noteChange(g *group, who string, desired int) {
+	if desired != g.desired() && !a.Assume.CauseOmitsCapacities {
+		g.changes += fmt.Sprintf("At %s %s changing the desired capacity from %d to %d.  ",
+			a.now().Format(time.RFC3339), who, g.desired(), desired)
+	}
+}
+
+// Told reports whether an activity that began by the deadline gives the change of desired capacity made at that time.
+func (a *Account) Told(group string, at, deadline time.Time) bool {
+	g, ok := a.groups.get(group)
+	sentence := regexp.MustCompile("At " + at.Format(time.RFC3339) + " [^.]*user request[^.]* capacity from")
+	return ok && slices.ContainsFunc(g.activities, func(act *activity) bool {
+		return !act.StartTime.After(deadline) && sentence.MatchString(*act.Cause)
+	})
 }
 
 // begin starts an instance's next activity, cancelling one that it cuts short.

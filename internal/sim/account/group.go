@@ -45,8 +45,7 @@ type group struct {
 
 	hooks      catalog[astypes.LifecycleHook]
 	activities []*activity
-	policies   map[string]int // each one's adjustment
-	changes    string         // of desired capacity, for the next cause
+	changes    string // of desired capacity, for the next cause
 	refreshes  []astypes.InstanceRefresh
 
 	due          []time.Time // when each missing unit of capacity is to be launched

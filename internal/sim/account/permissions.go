@@ -125,12 +125,6 @@ func (a *Account) groupChangedBy(call *Call) *string {
 		return in.AutoScalingGroupName
 	case *autoscaling.LaunchInstancesInput:
 		return in.AutoScalingGroupName
-	case *autoscaling.PutScalingPolicyInput:
-		return in.AutoScalingGroupName
-	case *autoscaling.ExecutePolicyInput:
-		return in.AutoScalingGroupName
-	case *autoscaling.DeletePolicyInput:
-		return in.AutoScalingGroupName
 	case *autoscaling.PutWarmPoolInput:
 		return in.AutoScalingGroupName
 	case *autoscaling.UpdateAutoScalingGroupInput:

@@ -2,6 +2,7 @@ package account
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -80,7 +81,8 @@ func (a *Account) configure(g *group, in *autoscaling.UpdateAutoScalingGroupInpu
 		return invalid("Desired capacity:%d must be between the specified min size:%d and max size:%d", desired, least, most)
 	}
 	if g.DesiredCapacity != nil {
-		a.noteChange(g, "a user request update of AutoScalingGroup constraints", int(desired))
+		a.noteChange(g, fmt.Sprintf("a user request update of AutoScalingGroup constraints to min: %d, max: %d, desired: %d",
+			least, most, desired), int(desired))
 	}
 	next.MinSize, next.MaxSize, next.DesiredCapacity = &least, &most, &desired
 	if err := a.configureSource(&next, in); err != nil {

@@ -36,23 +36,32 @@ func TestRotationFinishesUnderASmallBusyQuota(t *testing.T) {
 	between(t, "throttled calls", r.result.Throttled, 1, len(r.calls("DescribeAutoScalingGroups"))/2)
 }
 
-func TestOwnersResizeThatCrossesOneOfNoderollsStands(t *testing.T) {
-	for _, desired := range []int{1, 4, 7} {
-		for _, run := range []int{2, 4} {
-			text := fmt.Sprintf("groups: [{nodes: 3, max: 8, loadBalancer: {deregistrationDelay: 5s}}]\naccount: {readLag: 2s}\n"+
-				"events: [{step: standby, run: %d, scale: {desired: %d}}]", run, desired)
-			r := rotate(t, text+webApps, rotation.Succeeded)
-			equal(t, fmt.Sprint("desired capacity, set before run ", run), r.result.Groups[0].Desired, desired)
-		}
+func TestOwnersSizesThatACallCrossesStand(t *testing.T) {
+	for _, c := range []struct{ lag, event, want string }{
+		{"2s", "step: standby, run: 2, scale: {desired: 7, max: 9}", "7 9"},
+		{"2s", "step: standby, run: 2, scale: {max: 9}", "3 9"},
+		{"2s", "step: standby, run: 2, scale: {max: 4}", "3 4"},
+		{"2s", "step: standby, run: 4, scale: {desired: 7, max: 9}", "7 9"},
+		// The owner's launches have begun by the time of the call, so a scale-in would take old nodes with their pods.
+		{"20s", "at: 10s, scale: {desired: 7, max: 9}", "7 9"},
+	} {
+		r := rotate(t, fmt.Sprintf("groups: [{nodes: 3, max: 3, loadBalancer: {deregistrationDelay: 5s}}]\n"+
+			"account: {readLag: %s}\nevents: [{%s}]", c.lag, c.event)+webApps, rotation.Succeeded)
+		g := r.Group(scenario.DefaultGroup)
+		equal(t, "desired and max after "+c.event, fmt.Sprint(g.Desired, g.Max), c.want)
+		equal(t, "pods killed", r.result.PodsKilled, 0)
 	}
 }
 
-// Until the next launch, nothing at all shows that the two changes happened, so for a minute the surge is one too many.
-func TestOwnersResizeThatNoderollsCancelsOutIsFoundAfterwards(t *testing.T) {
-	r := start(t, "groups: [{nodes: 3, loadBalancer: {deregistrationDelay: 5s}}]\naccount: {readLag: 2s}\n"+
-		"events: [{step: standby, run: 2, scale: {desired: 2}}]"+webApps)
-	r.RunToEnd(t.Context())
-	equal(t, "desired capacity", r.Group(scenario.DefaultGroup).Desired, 2)
+// Until an activity tells of the owner's change, the group is larger than the surge allows.
+func TestOwnersScaleInThatACallOverwroteIsFoundAfterwards(t *testing.T) {
+	for _, desired := range []int{1, 2} {
+		r := start(t, "groups: [{nodes: 3, loadBalancer: {deregistrationDelay: 5s}}]\naccount: {readLag: 2s}\n"+
+			fmt.Sprintf("events: [{step: standby, run: 2, scale: {desired: %d}}]", desired)+webApps)
+		r.RunToEnd(t.Context())
+		equal(t, "desired capacity", r.Group(scenario.DefaultGroup).Desired, desired)
+		equal(t, "outcome", r.Rotation(scenario.DefaultGroup).Outcome, rotation.Succeeded)
+	}
 }
 
 const weighted = "launch: mixed, weighted: true"

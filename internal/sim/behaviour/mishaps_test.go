@@ -150,7 +150,8 @@ func TestNodesBeyondOnePassOfTerminationsSaySo(t *testing.T) {
 	t.Parallel()
 	r := start(t, "nodes: 101\npolicy: {strategy: terminateFirst, maxUnavailable: 100%, canary: false}")
 	r.untilStage(replacement.Terminated)
-	equal(t, "terminations", len(r.said("terminated in one pass").calls(terminate)), 100)
+	equal(t, "calls", len(r.said("terminated in one pass").calls(terminate)), 1)
+	equal(t, "terminations", r.Rotation(group).Count(replacement.Terminated), 100)
 }
 
 func TestNodeKeepsItsTrafficIfItsReplacementFailsJustBeforeStandby(t *testing.T) {

@@ -54,16 +54,17 @@ func TestRandomHistoriesKeepEveryPromiseAndEndTruly(t *testing.T) {
 		t.Errorf("history %d: %s\n%s\n# Replay with: noderoll simulate FILE --seed %d\n%s", seed, fault, r.lastLines(), seed, text)
 	})
 	t.Logf("%d histories from seed %d ended %v", *historyCount, *firstHistory, outcomes)
-	t.Logf("in %d of them the owner's scaling crossed ours, and was missed: %v", len(crossed), crossed)
+	t.Logf("in %d of them the owner's scaling crossed ours unseen: %v", len(crossed), crossed)
 }
 
-// undecidable is true of the one way in which promises are known to break. Auto Scaling has no conditional write, so
-// an owner's change that crosses ours can be lost, and whatever is measured from it is then off. These are counted.
+// undecidable is true of the one way in which promises are known to break. Auto Scaling has no conditional write, so a
+// call can meet a change of the owner's that no read has shown, and what is measured from the owner's value is then off
+// until the activities tell of it. The value may be lost only if they never do. These histories are counted.
 func undecidable(v promises.Violation) bool {
 	// Which room is only lent to a pod is measured from it too.
 	measured := []promises.Promise{promises.Capacity, promises.Surge, promises.SomewhereToGo}
-	return v.Crossed && (slices.Contains(measured, v.Promise) ||
-		strings.Contains(v.Detail, "size desired") || strings.HasPrefix(v.Detail, string(promises.ScaleIn)))
+	return v.Crossed && slices.Contains(measured, v.Promise) ||
+		v.Hidden && (strings.Contains(v.Detail, "size desired") || strings.HasPrefix(v.Detail, string(promises.ScaleIn)))
 }
 
 // judge runs a history, and says what was wrong with it, if anything.

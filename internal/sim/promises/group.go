@@ -30,16 +30,13 @@ func (c *Checker) GroupWrite(group, action string) (answered func()) {
 		if left := c.world.HealthyTargets(group); left < targets {
 			c.checkFloor(l, after, left, "healthy targets", action)
 		}
-		// The read that this write rests on could not have shown the owner's change, and no activity tells of the write.
-		untold := !c.world.TellsCapacities() || action == "LaunchInstances"
-		// Two changes that cancel out lead to no activity.
-		resize := c.open(l).UndoLog.Desired.Resize
-		untold = untold || resize != nil && after.Desired == resize.From
-		if after.Desired != before.Desired && untold && c.reads.groupsAt.Sub(l.scaledAt) <= c.world.ReadLag() {
-			l.crossed = true
-		}
-		if action == "PutScalingPolicy" && !c.open(l).UndoLog.ScalingPolicy {
-			c.broken(l, RecordFirst, "a scaling policy was added with no stored record")
+		// The read that this write rests on could not have shown the owner's change.
+		sets := action == "SetDesiredCapacity"
+		if (sets || after.Desired != before.Desired) && c.reads.groupsAt.Sub(l.scaledAt) <= c.world.ReadLag() {
+			l.crossings = append(l.crossings, l.scaledAt)
+			// An activity does not say who set a value.
+			resize := c.open(l).UndoLog.Desired.Resize
+			l.likeOurs = l.likeOurs || sets && resize != nil && resize.To == before.Desired
 		}
 		if action == "ExitStandby" {
 			l.exitedAt = c.world.Now()
@@ -116,7 +113,7 @@ func (c *Checker) Outside(group string, change func()) {
 		likeOurs := setting && stored.Resize.To == after.Desired ||
 			stored.Expected != stored.Owner && stored.Expected == after.Desired
 		l.scaledAt = c.world.Now()
-		l.crossed = l.crossed || likeOurs || l.scaledAt.Sub(l.exitedAt) < exitTime && c.world.ScalesInAfterExit()
+		l.likeOurs = l.likeOurs || likeOurs || l.scaledAt.Sub(l.exitedAt) < exitTime && c.world.ScalesInAfterExit()
 		l.ownerScaleIns = max(0, count(after, func(i fleet.Instance) bool { return i.State.Counted() })-after.Desired)
 	}
 	for i, instance := range before.Instances {

@@ -34,7 +34,7 @@ const (
 	FailClosed Promise = "failClosed"
 	// NoBlindRetry: a call that changes a group's size is sent again only after a read.
 	NoBlindRetry Promise = "noBlindRetry"
-	// OwnersSize: desired capacity is only ever changed by an amount, which overwrites nobody's value.
+	// OwnersSize: desired capacity is set only from a read made that moment.
 	OwnersSize Promise = "ownersSize"
 	// Identity: a pod is removed by its UID.
 	Identity Promise = "identity"
@@ -56,8 +56,10 @@ type Violation struct {
 	At      time.Time `json:"at"`
 	Group   string    `json:"group"`
 	Detail  string    `json:"detail"`
-	// Crossed is set if the owner has changed desired capacity where no read could tell it from a change of ours.
+	// Crossed is set if the owner has changed desired capacity so near a change of ours that no read could show it.
 	Crossed bool `json:"crossed,omitempty"`
+	// Hidden is set if the group's activities could not show it either.
+	Hidden bool `json:"hidden,omitempty"`
 }
 
 // String says what was broken, where and how.
@@ -79,10 +81,8 @@ type World interface {
 	Heaviest(group string) int
 	// ScalesInAfterExit reports whether the group lowers desired capacity by itself after an ExitStandby.
 	ScalesInAfterExit() bool
-	// ScalingPolicies names the group's.
-	ScalingPolicies(group string) []string
-	// TellsCapacities reports whether an activity's cause gives desired capacity before and after.
-	TellsCapacities() bool
+	// Told reports whether, by the deadline, an activity gave the change of desired capacity that was made at that time.
+	Told(group string, at, deadline time.Time) bool
 	// HealthyTargets counts the capacity units of the instances that a balancer attached to the group sends traffic to.
 	HealthyTargets(group string) int
 	// Outdated lists the instances that the group's rotation had to replace and that are still there.
@@ -132,8 +132,10 @@ type ledger struct {
 	rebalances    rebalances
 	// scaledAt is when the owner last changed desired capacity, and exitedAt when we last called ExitStandby.
 	scaledAt, exitedAt time.Time
-	// crossed is what Violation.Crossed says.
-	crossed bool
+	// crossings are when the owner made changes that a call of ours then met unseen.
+	crossings []time.Time
+	// likeOurs is set once the owner has made a change that nothing tells from ours or the group's own.
+	likeOurs bool
 	// short holds the Ready count that each workload had before we evicted from it, until it is back there.
 	short map[workload]int
 	// stages is where each move stood at the last wait.
@@ -211,7 +213,11 @@ func (c *Checker) ledger(group string) *ledger {
 }
 
 func (c *Checker) broken(l *ledger, promise Promise, format string, args ...any) {
-	v := Violation{Promise: promise, At: c.world.Now(), Group: l.name, Detail: fmt.Sprintf(format, args...), Crossed: l.crossed}
+	v := Violation{Promise: promise, At: c.world.Now(), Group: l.name, Detail: fmt.Sprintf(format, args...)}
+	v.Crossed = l.likeOurs || len(l.crossings) > 0
+	v.Hidden = l.likeOurs || slices.ContainsFunc(l.crossings, func(at time.Time) bool {
+		return !c.world.Told(l.name, at, at.Add(fleet.ReadLag))
+	})
 	known := slices.ContainsFunc(c.violations, func(other Violation) bool { return other.Group == v.Group && other.Detail == v.Detail })
 	if !known && len(c.violations) < maxViolations {
 		c.violations = append(c.violations, v)

@@ -3,7 +3,6 @@ package promises
 import (
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/noderoll/noderoll/internal/fleet"
@@ -23,7 +22,7 @@ type reads struct {
 }
 
 var resizing = []string{
-	"EnterStandby", "ExecutePolicy", "ExitStandby", "LaunchInstances", "SetDesiredCapacity", "TerminateInstanceInAutoScalingGroup",
+	"EnterStandby", "ExitStandby", "LaunchInstances", "SetDesiredCapacity", "TerminateInstanceInAutoScalingGroup",
 }
 
 // GroupsRead is told when Auto Scaling has described groups to us.
@@ -39,8 +38,8 @@ func (c *Checker) GroupAsked(group, action, parameters string) {
 		c.broken(l, NoBlindRetry, "%s was sent again with no read of the group in between", action)
 	}
 	c.reads.resizes = append(c.reads.resizes, action+parameters)
-	if action == "SetDesiredCapacity" || action == "UpdateAutoScalingGroup" && !strings.Contains(parameters, `"DesiredCapacity":null`) {
-		c.broken(l, OwnersSize, "desired capacity was set to a value, which can overwrite the owner's")
+	if (action == "SetDesiredCapacity" || action == "UpdateAutoScalingGroup") && c.reads.groupsAt.IsZero() {
+		c.broken(l, OwnersSize, "a size was set by a handler that had not read it")
 	}
 }
 

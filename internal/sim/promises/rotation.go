@@ -71,9 +71,6 @@ func (c *Checker) checkGroupTraces(l *ledger, r *rotation.Rotation) {
 	if r.Leftovers.Rebalance {
 		onRecord[mark{suspension, fleet.AZRebalance}] = ""
 	}
-	for _, policy := range c.world.ScalingPolicies(l.name) {
-		c.broken(l, NoTrace, "the scaling policy %s is still there", policy)
-	}
 	for _, left := range l.owner.differences(now) {
 		if value, recorded := onRecord[left]; r.Outcome == rotation.Succeeded || !recorded || value != l.owner[left] {
 			c.broken(l, NoTrace, "%s", difference(left, now, l.owner))
