@@ -45,7 +45,7 @@ func (p *planner) prepare(node Node, request *Request) *nodeDrain {
 
 // reserve sets room aside for all of a node's pods, or else says why one has nowhere to go.
 func (p *planner) reserve(d *nodeDrain) bool {
-	regardless := d.Ending || !d.ForcedAt.IsZero()
+	regardless := d.Ending && !d.RoomIsComing || !d.ForcedAt.IsZero()
 	var needy, others, borrowers []*cluster.Pod
 	for _, pod := range d.landing {
 		if pod.Ready && p.borrows(d, pod) {

@@ -48,6 +48,8 @@ type Node struct {
 
 	// Ending is set if the instance ends whatever the drain does.
 	Ending bool
+	// RoomIsComing keeps the pods of an ending node from going without room for now.
+	RoomIsComing bool
 	// ReplacedLater is set if a node like the lasting ones will be launched once this one has gone.
 	ReplacedLater bool
 	// Surplus is set for a node that is being taken away again. Borrowed, if set, tells which of its pods would have

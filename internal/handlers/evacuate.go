@@ -61,8 +61,9 @@ type evacuation struct {
 	*Handlers
 	pass   *statemachine.EvacuationPass
 	ledger *store.Versioned[drain.Ledger]
-	// instances are those of every enrolled group.
+	// groups are the enrolled ones, and instances all of theirs.
 	instances []fleet.Instance
+	groups    []fleet.Group
 	items     []*ending
 }
 
@@ -138,7 +139,7 @@ func (e *evacuation) gather(ctx context.Context) error {
 		byInstance[item.Value.Instance] = &item.Value
 	}
 	for _, group := range groups {
-		e.instances = append(e.instances, group.Instances...)
+		e.groups, e.instances = append(e.groups, group), append(e.instances, group.Instances...)
 		for _, instance := range group.Instances {
 			listed[instance.ID] = true
 			if d := byInstance[instance.ID]; instance.State == fleet.Hooked && d != nil {
@@ -237,7 +238,7 @@ func (e *evacuation) drain(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	pass := interruption.Pass{Snapshot: read, Members: drift.Match(e.instances, read.Nodes)}
+	pass := interruption.Pass{Snapshot: read, Members: drift.Match(e.instances, read.Nodes), Groups: e.groups}
 	if err := client.Uncordon(ctx, pass.ToUncordon(e.open())); err != nil {
 		return err
 	}

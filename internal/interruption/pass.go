@@ -28,6 +28,7 @@ const (
 type Pass struct {
 	Snapshot *snapshot.Snapshot
 	Members  drift.Members
+	Groups   []fleet.Group
 }
 
 func (p Pass) node(d Drain) *cluster.Node {
@@ -52,14 +53,14 @@ func (p Pass) ToCordon(open []Drain) []*cluster.Node {
 	})...)
 }
 
-// Request describes the drains to package drain. Only an early one waits for room.
+// Request describes the drains to package drain.
 func (p Pass) Request(open []Drain) drain.Request {
 	var request drain.Request
 	for _, d := range open {
 		if node := p.node(d); node != nil && !p.awaitsCordon(d) {
 			d.Name, d.Times.Cordoned = node.Name, cmp.Or(d.Times.Cordoned, p.Snapshot.Now)
 			ending := d.ToDrain()
-			ending.Ending = !d.mayRunOn(p.Snapshot.Now)
+			ending.Ending, ending.RoomIsComing = !d.mayRunOn(p.Snapshot.Now), p.roomIsComing(d)
 			request.Nodes = append(request.Nodes, ending)
 		}
 	}

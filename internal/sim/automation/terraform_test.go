@@ -97,3 +97,18 @@ func TestAScenarioCanApplyTerraform(t *testing.T) {
 	equal(t, "claims", len(r.calls("CreateOrUpdateTags")), 1)
 	equal(t, "suspensions", len(r.calls("SuspendProcesses")), 2)
 }
+
+func TestHookDrainWaitsForRoomWhileTheGroupBoots(t *testing.T) {
+	const zonal = "\napps: [{name: db, kind: StatefulSet, volume: zonal, startSeconds: 5}]"
+	outage := func(group, event string) float64 {
+		return build(t, "automation: {}\ngroups: [{nodes: 1, change: nothing, lifecycleHook: {}"+group+"}]\n"+
+			"events: [{at: 1m, "+event+": {node: 0}}]"+zonal).settle().OutageSeconds
+	}
+	equal(t, "the pod is down only while it moves", outage(", zones: 1", "terminate") < 45, true)
+	equal(t, "a Spot notice does not wait", outage(", zones: 1", "interrupt") > 45, true)
+
+	r := build(t, "automation: {}\ngroups: [{nodes: 1, change: nothing, lifecycleHook: {}, boot: {neverJoinLaunches: [1]}}]\n"+
+		"events: [{at: 1m, terminate: {node: 0}}]"+zonal).wait(5 * time.Minute)
+	equal(t, "evictions while the launch may still join", len(r.calls(evict)), 0)
+	equal(t, "evictions once the wait is over", len(r.wait(3*time.Minute).calls(evict)), 1)
+}
