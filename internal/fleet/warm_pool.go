@@ -15,3 +15,6 @@ func (p WarmPool) Emptied() WarmPool {
 	p.Min, p.MaxPrepared = 0, 0
 	return p
 }
+
+// IsEmptied reports whether both sizes are zero.
+func (p WarmPool) IsEmptied() bool { return p == p.Emptied() }

@@ -45,9 +45,11 @@ func Refusal(g *fleet.Group) reason.Reason {
 			"it serves a VPC Lattice target group, in which noderoll cannot tell when a replacement is healthy")
 	}
 	if needed := SuspendedButNeeded(g); len(needed) > 0 {
-		effect := map[string]string{fleet.Launch: "come", fleet.AddToLoadBalancer: "get traffic"}[needed[0]]
-		return reason.New(ProcessSuspended, "its %s process is suspended, so no replacement would %s; resume it", needed[0],
-			effect)
+		effect := map[string]string{
+			fleet.Launch: "no replacement would come", fleet.AddToLoadBalancer: "no replacement would get traffic",
+			fleet.Terminate: "its warm pool could not be emptied",
+		}[needed[0]]
+		return reason.New(ProcessSuspended, "its %s process is suspended, so %s; resume it", needed[0], effect)
 	}
 	return reason.Reason{}
 }
@@ -57,6 +59,9 @@ func SuspendedButNeeded(g *fleet.Group) []string {
 	needed := []string{fleet.Launch}
 	if len(g.Balancers) > 0 {
 		needed = append(needed, fleet.AddToLoadBalancer)
+	}
+	if g.WarmPool != nil && !g.WarmPool.IsEmptied() {
+		needed = append(needed, fleet.Terminate)
 	}
 	return lists.Where(needed, g.IsSuspended)
 }

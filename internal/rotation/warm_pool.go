@@ -2,6 +2,7 @@ package rotation
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/noderoll/noderoll/internal/drift"
@@ -45,8 +46,13 @@ func warmPoolGate(v *View) reason.Reason {
 	if len(v.ASG.Warm) == 0 {
 		return reason.Reason{}
 	}
-	return reason.New(WarmPoolEmptying, "waiting for the warm pool to terminate its %s",
+	why := reason.New(WarmPoolEmptying, "waiting for the warm pool to terminate its %s",
 		words.Count(len(v.ASG.Warm), "instance"))
+	if v.ASG.IsSuspended(fleet.Terminate) && !slices.Contains(v.UndoLog.Suspended, fleet.Terminate) {
+		why.Message += ", which it cannot while the group's Terminate process is suspended"
+		return why.WithFix("resume Terminate")
+	}
+	return why
 }
 
 // warmPoolRefusal protects the pods of a warm instance that has joined the cluster, since nothing would drain it.
