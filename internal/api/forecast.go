@@ -16,6 +16,9 @@ type Forecast struct {
 	// MaxSurge and MaxUnavailable are the policy's, as counts.
 	MaxSurge       int `json:"maxSurge"`
 	MaxUnavailable int `json:"maxUnavailable"`
+	// Weighted is set if those count capacity units. LimitTooSmall then says how a single node can pass one of them.
+	Weighted      bool   `json:"weighted,omitempty"`
+	LimitTooSmall string `json:"limitTooSmall,omitempty"`
 	// Nodes are the outdated ones, in the order that they would go.
 	Nodes []ForecastNode `json:"nodes,omitempty"`
 	// Holds are what would keep the rotation from starting any node.

@@ -103,6 +103,8 @@ type Rotation struct {
 
 	// Weight is the most capacity units that one of the group's instances counts for. It is zero without weights.
 	Weight int `json:"weight,omitempty"`
+	// Overshoot is how many units a launch can add beyond those asked for. It is zero unless weights differ.
+	Overshoot int `json:"overshoot,omitempty"`
 	// WarmUntil is when the warm pool was first seen to be empty. An outdated launch from before then came from there.
 	WarmUntil time.Time `json:"warmUntil,omitzero"`
 
@@ -242,12 +244,15 @@ func (r *Rotation) clock(now time.Time) reason.Clock {
 	return reason.Clock{Now: now, Resumed: r.Resumed}
 }
 
-// limits are maxSurge and maxUnavailable in nodes, for the owner's desired capacity. With weights every node counts as
-// the heaviest, and one may always go.
+// limits are maxSurge and maxUnavailable in nodes, for the owner's desired capacity. With weights the policy is in
+// capacity units: every node counts as the heaviest, a stated surge leaves room for an overshoot, and one may always go.
 func (r *Rotation) limits() (surge, unavailable int) {
 	surge, unavailable = r.Policy.Limits(r.UndoLog.Desired.Owner)
 	if surge == 0 {
 		return 0, max(unavailable/r.weight(), min(unavailable, 1))
+	}
+	if r.Policy.MaxSurge != policy.Auto {
+		surge -= r.Overshoot
 	}
 	return max(surge/r.weight(), 1), unavailable / r.weight()
 }

@@ -1,10 +1,12 @@
 package rotation
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/noderoll/noderoll/internal/capacity"
 	"github.com/noderoll/noderoll/internal/drift"
+	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/replacement"
 )
 
@@ -12,6 +14,21 @@ func observeWeights(d *draft) {
 	if len(d.ASG.Weights) > 0 {
 		d.Weight = max(d.Weight, d.ASG.Heaviest())
 	}
+	if d.ASG.UnequalWeights() {
+		d.Overshoot = d.Weight - 1
+	}
+}
+
+// LimitTooSmall says how the replacement of a single node can pass a limit that the policy states, or is empty.
+func LimitTooSmall(r *Rotation) string {
+	surge, unavailable := r.Policy.Limits(r.UndoLog.Desired.Owner)
+	switch least := r.Weight + r.Overshoot; {
+	case surge == 0 && unavailable < r.Weight:
+		return fmt.Sprintf("maxUnavailable is less than one instance, so up to %d units may be unavailable", r.Weight)
+	case surge > 0 && surge < least && r.Policy.MaxSurge != policy.Auto:
+		return fmt.Sprintf("maxSurge is less than one replacement can take, so up to %d extra units may run", least)
+	}
+	return ""
 }
 
 // pairByCapacity takes the place of pair in a group with weights, where a node may need several new instances, or share

@@ -193,7 +193,7 @@ func (s *source) settings() *autoscaling.UpdateAutoScalingGroupInput {
 		update.LaunchConfigurationName = new(first.configuration(first.inUse))
 	case scenario.Mixed:
 		var firstWeight, secondWeight *string
-		if s.spec.Weighted {
+		if s.spec.HasWeights() {
 			firstWeight, secondWeight = new(strconv.Itoa(weightsOf(s.spec)[0])), new(strconv.Itoa(weightsOf(s.spec)[1]))
 		}
 		update.MixedInstancesPolicy = &astypes.MixedInstancesPolicy{LaunchTemplate: &astypes.LaunchTemplate{

@@ -48,7 +48,14 @@ func planLines(f api.Forecast, width int) []string {
 	field("target", f.Target.String())
 	field("why", reasons(f.Nodes)...)
 	field("order", order(f.Nodes))
-	field("pace", fmt.Sprintf("up to %s and %d unavailable", words.Count(f.MaxSurge, "extra instance"), f.MaxUnavailable))
+	extra := "extra instance"
+	if f.Weighted {
+		extra = "extra capacity unit"
+	}
+	field("pace", fmt.Sprintf("up to %s and %d unavailable", words.Count(f.MaxSurge, extra), f.MaxUnavailable))
+	if f.LimitTooSmall != "" {
+		field("", f.LimitTooSmall)
+	}
 
 	const mostDisruptions = 5
 	lines = append(lines, obstacles...)

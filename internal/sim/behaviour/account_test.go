@@ -3,6 +3,7 @@ package behaviour
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -64,11 +65,9 @@ func TestOwnersScaleInThatACallOverwroteIsFoundAfterwards(t *testing.T) {
 	}
 }
 
-const weighted = "launch: mixed, weighted: true"
-
 func TestHeavyNodeWaitsForAllOfItsLightReplacements(t *testing.T) {
 	for _, balancer := range []string{"", ", loadBalancer: {deregistrationDelay: 5s}"} {
-		r := prepare(t, "groups: [{nodes: 1, "+weighted+", weights: [3, 1]"+balancer+"}]"+webApps)
+		r := prepare(t, "groups: [{nodes: 1, launch: mixed, weights: [3, 1]"+balancer+"}]"+webApps)
 		settings, _ := r.Account.Settings(scenario.DefaultGroup)
 		onlyLight := *settings.MixedInstancesPolicy.LaunchTemplate
 		onlyLight.Overrides = onlyLight.Overrides[1:]
@@ -85,13 +84,48 @@ func TestHeavyNodeWaitsForAllOfItsLightReplacements(t *testing.T) {
 
 func TestOvershootIsNeverLeftToAutoScaling(t *testing.T) {
 	for _, extra := range []string{"", "policy: {strategy: terminateFirst}", "events: [{step: drain, run: 2, request: abort}]"} {
-		r := start(t, "groups: [{nodes: 4, zones: 1, "+weighted+", weights: [1, 3]}]\n"+extra+webApps)
+		r := start(t, "groups: [{nodes: 4, zones: 1, launch: mixed, weights: [1, 3]}]\n"+extra+webApps)
 		r.RunToEnd(t.Context())
 		r.RunFor(t.Context(), 5*time.Minute)
 		r.ends(r.Rotation(scenario.DefaultGroup).Outcome)
 		equal(t, "pods killed", r.result.PodsKilled, 0)
 		equal(t, "settings", fmt.Sprint(r.result.Groups[0].Desired, r.result.Groups[0].Suspended), "8 []")
 	}
+}
+
+func TestStatedSurgeHoldsInCapacityUnits(t *testing.T) {
+	// One heavy node and the overshoot of its replacement come to 7 units, and two to 11.
+	for surge, most := range map[int]int{1: 7, 8: 8, 11: 11} {
+		text := fmt.Sprintf("groups: [{nodes: 6, launch: mixed, weights: [4, 1]}]\npolicy: {maxSurge: %d, canary: false}", surge)
+		r := rotate(t, text, rotation.Succeeded)
+		between(t, fmt.Sprint("extra units under maxSurge ", surge), r.result.PeakExtraInstances, most-3, most)
+		equal(t, "plan warns", rotation.LimitTooSmall(r.Rotation(group)) != "", surge < most)
+	}
+}
+
+func TestWarmPoolGetsItsSizesBackAndKeepsTheOwnersOtherChanges(t *testing.T) {
+	for _, least := range []int32{0, 1} {
+		r := start(t, "groups: [{nodes: 1, max: 3, warmPool: true}]")
+		r.untilStage(replacement.Waiting)
+		r.must(r.Account.Do(&autoscaling.PutWarmPoolInput{
+			AutoScalingGroupName: new(group), MinSize: &least, MaxGroupPreparedCapacity: new(int32(0)), PoolState: "Hibernated",
+		}))
+		r.RunToEnd(t.Context())
+		settings, _ := r.Account.Settings(group)
+		pool := settings.WarmPoolConfiguration
+		equal(t, "the pool", fmt.Sprintln(*pool.MinSize, pool.MaxGroupPreparedCapacity, pool.PoolState), fmt.Sprintln(least, nil, "Hibernated"))
+	}
+}
+
+func TestWarmPoolThatCannotBeEmptiedNamesTheSuspension(t *testing.T) {
+	r := prepare(t, "groups: [{nodes: 1, warmPool: true, suspended: [Terminate]}]")
+	result, err := r.Run(t.Context())
+	r.must(err)
+	equal(t, "the answer", result.Outcome == "Refused" && strings.Contains(result.Summary, "Terminate process is suspended"), true)
+
+	r = start(t, "groups: [{nodes: 1, warmPool: true}]")
+	r.must(r.Account.Suspend(group, fleet.Terminate))
+	r.until("the wait named the cause", func(stored *rotation.Rotation) bool { return stored.Wait.Fix == "resume Terminate" })
 }
 
 func TestWarmPoolIsEmptiedFirstAndEndsCurrent(t *testing.T) {

@@ -84,7 +84,7 @@ func (w *writer) group() {
 	w.maybe(70, "version: pinned", "version: pinned", "version: $Default", "launch: configuration", "launch: mixed", "launch: mixed", "launch: parameter")
 	if w.weight = 1; w.has("launch: mixed") && w.below(100) < 70 {
 		first, second := 1+w.below(3), 1+w.below(3)
-		w.line("  weighted: true # stays\n  weights: [%d, %d] # stays", first, second)
+		w.line("  weights: [%d, %d] # stays", first, second)
 		w.weight, w.unequal = max(first, second), first != second
 	} else {
 		w.maybe(12, "warmPool: true")

@@ -27,7 +27,7 @@ var sweeps = []struct {
 	{"surge", "groups: [{nodes: 2, max: 2}]\npolicy: {maxSurge: 2}" + web, rotation.Succeeded},
 	{"terminate first", "nodes: 2\npolicy: {strategy: terminateFirst}" + web, rotation.Succeeded},
 	{"load balancer", "groups: [{nodes: 1, max: 1, loadBalancer: {deregistrationDelay: 10s}}]" + web, rotation.Succeeded},
-	{"weights", "groups: [{nodes: 2, launch: mixed, weighted: true, weights: [2, 1]}]" + web, rotation.Succeeded},
+	{"weights", "groups: [{nodes: 2, launch: mixed, weights: [2, 1]}]" + web, rotation.Succeeded},
 	{"warm pool", "groups: [{nodes: 1, warmPool: true}]" + web, rotation.Succeeded},
 	{"two groups", "groups: [{nodes: 1}, {name: other, nodes: 1}]" + web, rotation.Succeeded},
 	{"abort", "groups: [{nodes: 1, max: 1}]\nevents: [{step: drain, run: 2, request: abort}]" + slowWeb, rotation.Aborted},

@@ -17,8 +17,8 @@ func (c *Checker) checkSurge(l *ledger, before, after fleet.Group, action string
 	if askedFor(l, after) <= askedFor(l, before) {
 		return
 	}
-	if extra := extraIn(l, after); c.world.Policy(l.name).MaxSurge != policy.Auto && extra > c.ownSurge(l) {
-		c.broken(l, Surge, "%s made it %d instances beyond desired, and maxSurge is %d", action, extra, c.ownSurge(l))
+	if extra, most := c.surgeUnits(l, after); c.world.Policy(l.name).MaxSurge != policy.Auto && extra > most {
+		c.broken(l, Surge, "%s made it %d beyond desired capacity, and maxSurge allows %d", action, extra, most)
 	}
 	var rotations []*rotation.Rotation
 	for _, other := range c.groups {
@@ -44,10 +44,24 @@ func (c *Checker) checkSurge(l *ledger, before, after fleet.Group, action string
 	}
 }
 
-// extraIn is how many instances have been asked for beyond the owner's size. With weights they are counted as the
-// heaviest, and a launch may overshoot by less than one of those.
+// surgeUnits is how many capacity units have been asked for beyond the owner's size, and how many maxSurge allows. One
+// instance may always be replaced, by a launch that overshoots if weights differ.
+func (c *Checker) surgeUnits(l *ledger, g fleet.Group) (extra, most int) {
+	heaviest, surge := c.world.Heaviest(l.name), c.statedSurge(l)
+	extra, one := askedFor(l, g)-l.owner.desired(), min(surge, 1)*heaviest
+	if g.UnequalWeights() {
+		return extra, max(surge, one+heaviest-1)
+	}
+	// Equal weights that do not divide the owner's size overshoot it with no rotation.
+	return extra - (heaviest-l.owner.desired()%heaviest)%heaviest, max(surge, one)
+}
+
+// extraIn is how many instances the group will be rid of again: those that we parked, and those beyond the owner's size.
+// The lighter instances that replace a heavy one stay, and so are not extra.
 func extraIn(l *ledger, g fleet.Group) int {
-	return max(0, askedFor(l, g)-l.owner.desired()) / g.Heaviest()
+	parked := func(i fleet.Instance) bool { return isParked(i) && l.parked[i.ID] }
+	beyond := askedFor(l, g) - count(g, parked) - l.owner.desired()
+	return max(0, lists.Count(g.Instances, parked)+beyond/g.Heaviest())
 }
 
 // askedFor leaves out an instance that somebody else parked, which is their extra one. One beyond desired is there
@@ -57,12 +71,18 @@ func askedFor(l *ledger, g fleet.Group) int {
 		count(g, func(i fleet.Instance) bool { return isParked(i) && l.parked[i.ID] })
 }
 
-func (c *Checker) ownSurge(l *ledger) int {
+func (c *Checker) statedSurge(l *ledger) int {
 	desired := max(l.owner.desired(), l.race.desired)
 	if r := c.world.Rotation(l.name); r != nil && r.Ended() {
 		desired = r.Totals.Desired
 	}
 	surge, _ := c.world.Policy(l.name).Limits(desired)
+	return surge
+}
+
+// ownSurge is in instances.
+func (c *Checker) ownSurge(l *ledger) int {
+	surge := c.statedSurge(l)
 	if heaviest := c.world.Heaviest(l.name); surge > 0 {
 		surge = max(1, surge/heaviest)
 	}

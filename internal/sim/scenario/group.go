@@ -43,8 +43,9 @@ type Group struct {
 
 	LoadBalancer *LoadBalancer `json:"loadBalancer"`
 	Suspended    []string      `json:"suspended"`
-	Weighted     bool          `json:"weighted"`
-	// Weights are those of the two instance types, whose sizes are in proportion. By default both are 2.
+	// Weighted is short for weights of 2 and 2.
+	Weighted bool `json:"weighted"`
+	// Weights are those of the two instance types, whose sizes are in proportion.
 	Weights []int `json:"weights"`
 	// WarmPool keeps as many stopped instances as the group's maximum size leaves room for.
 	WarmPool bool `json:"warmPool"`
@@ -59,6 +60,9 @@ type Group struct {
 	// Copy is nil unless the group comes from a snapshot.
 	Copy *Copy `json:"-"`
 }
+
+// HasWeights reports whether the group counts in capacity units.
+func (g *Group) HasWeights() bool { return g.Weighted || g.Weights != nil }
 
 // Launch is what a group launches from.
 type Launch string
@@ -212,10 +216,12 @@ func (g *Group) validateCombinations() error {
 		return strictyaml.Invalid("change", "$Latest follows every new version; add version: $Default or version: pinned")
 	case g.LoadBalancer != nil && g.LoadBalancer.TargetGroups != 1 && (g.LoadBalancer.Kind != Controller || g.LoadBalancer.TargetGroups < 1 || g.LoadBalancer.TargetGroups > 3000):
 		return strictyaml.Invalid("loadBalancer.targetGroups", "is 1, or with kind: controller from 1 to 3000")
-	case g.WarmPool && g.Weighted:
+	case g.WarmPool && g.HasWeights():
 		return strictyaml.Invalid("warmPool", "AWS allows no warm pool in a group with weights; remove one of the two")
-	case g.Weights != nil && (!g.Weighted || len(g.Weights) != 2 || slices.Min(g.Weights) < 1 || slices.Max(g.Weights) > 999):
-		return strictyaml.Invalid("weights", "give two from 1 to 999, one for each instance type, and add weighted: true")
+	case g.Weights != nil && (len(g.Weights) != 2 || slices.Min(g.Weights) < 1 || slices.Max(g.Weights) > 999):
+		return strictyaml.Invalid("weights", "give two from 1 to 999, one for each instance type")
+	case g.Weights != nil && g.Launch != Mixed:
+		return strictyaml.Invalid("weights", "only a mixed policy has weights; add launch: mixed")
 	case g.Weighted && g.Launch != Mixed:
 		return strictyaml.Invalid("weighted", "only a mixed policy has weights; add launch: mixed")
 	case !reflect.ValueOf(g.NewImage).IsZero() && (g.Change == NewTags || g.Change == Unused || g.Change == Nothing):
