@@ -16,6 +16,9 @@ type Forecast struct {
 	// MaxSurge and MaxUnavailable are the policy's, as counts.
 	MaxSurge       int `json:"maxSurge"`
 	MaxUnavailable int `json:"maxUnavailable"`
+	// MaxOverlap is how much more may be extra while it is waiting for a load balancer. If it is above zero, the group
+	// may also use what the groups beside it leave unused.
+	MaxOverlap int `json:"maxOverlap,omitempty"`
 	// Weighted is set if those count capacity units. LimitTooSmall then says how a single node can pass one of them.
 	Weighted      bool   `json:"weighted,omitempty"`
 	LimitTooSmall string `json:"limitTooSmall,omitempty"`

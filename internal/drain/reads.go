@@ -55,7 +55,7 @@ func (r Reads) mayEvict() []*cluster.Pod {
 // further.
 func (r Reads) NeedsWorkloads() bool {
 	wanted := slices.ContainsFunc(r.Requests, func(request Request) bool {
-		return request.Early != nil || len(request.ReadWorkloads) > 0
+		return request.Early != nil || request.ReadStatuses || len(request.ReadWorkloads) > 0
 	})
 	return wanted || len(r.Ledger.Disruptions) > 0 || len(r.mayEvict()) > 0
 }

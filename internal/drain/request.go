@@ -77,6 +77,8 @@ type Request struct {
 	// ReadNodes and ReadWorkloads name further nodes and workloads whose pods the caller wants read.
 	ReadNodes     []string
 	ReadWorkloads []cluster.WorkloadID
+	// ReadStatuses has every workload read, even if nothing is to be evicted.
+	ReadStatuses bool
 	// Early is nil unless pods should also leave nodes that are not cordoned yet.
 	Early *Early
 }

@@ -34,6 +34,7 @@ func Of(v *rotation.View, refresh *fleet.Refresh, alarms map[string]bool) api.Fo
 	v = v.With(listed)
 	f := api.Forecast{Group: v.Group, Target: v.Target, Instances: len(v.Members.All)}
 	f.MaxSurge, f.MaxUnavailable = v.Policy.Limits(v.Totals.Desired)
+	f.MaxOverlap = v.Bounds().Overlap * max(1, v.Weight)
 	f.Weighted, f.LimitTooSmall = v.Weight > 0, rotation.LimitTooSmall(&v.Rotation)
 	members := rotation.Order(v)
 	// Order leaves out the nodes in Standby, such as those that an open rotation has in flight. They are outdated still.

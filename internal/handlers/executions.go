@@ -10,6 +10,7 @@ import (
 
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/lists"
+	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/store"
 	"github.com/noderoll/noderoll/statemachine"
@@ -34,7 +35,9 @@ func successorName(execution string) string {
 // lease gives rotations to an execution, and returns them less any that somebody else has written meanwhile.
 func (h *Handlers) lease(ctx context.Context, records []*store.Record, execution string) ([]*store.Record, error) {
 	var leased []*store.Record
-	for _, record := range records {
+	// An execution can list the rotations between two of these writes, and must not find a later group alone.
+	inTurn := func(a, b *store.Record) int { return rollout.ByTurn(a.Rotation, b.Rotation) }
+	for _, record := range slices.SortedFunc(slices.Values(records), inTurn) {
 		r := record.Rotation
 		r.Lease = rotation.Lease{Execution: execution, Count: r.Lease.Count + 1, NotBefore: r.Lease.NotBefore}
 		switch err := record.Save(ctx, h.Now()); {

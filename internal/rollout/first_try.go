@@ -21,78 +21,106 @@ type FirstTry struct {
 	// Group is the one whose turn it is, if any.
 	Group    string    `json:"group,omitempty"`
 	PassedAt time.Time `json:"passedAt,omitzero"`
-}
-
-type candidate struct {
-	rotation.Candidacy
-	group string
-	share *rotation.Share
+	// Baked is how long after that the group has seen its pods still well. Baking is set while it has to watch for longer.
+	Baked  time.Duration `json:"baked,omitempty"`
+	Baking bool          `json:"baking,omitempty"`
 }
 
 // provenImages are the tries that still count for a rotation which starts later.
 func provenImages(tries []FirstTry) []FirstTry {
-	tries = lists.Where(tries, func(t FirstTry) bool { return t.New && !t.PassedAt.IsZero() })
+	tries = lists.Where(tries, func(t FirstTry) bool { return t.New && !t.PassedAt.IsZero() && !t.Baking })
 	return tries[max(0, len(tries)-mostProvenImages):]
 }
 
-// assignFirstTries brings each try up to date, and fills in the candidates' shares. A group keeps its turn only
-// while its rotation is running.
-func assignFirstTries(tries []FirstTry, candidates []candidate, running func(group string) bool) []FirstTry {
+// assignFirstTries brings each try up to date, and fills in the shares. A group keeps its turn only while its rotation
+// is among those that are running.
+func assignFirstTries(tries []FirstTry, sharers []*sharer, running []*rotation.Rotation) []FirstTry {
 	tries = slices.Clone(tries)
-	for _, c := range candidates {
-		if !slices.ContainsFunc(tries, func(t FirstTry) bool { return t.Change == c.Change }) {
-			tries = append(tries, FirstTry{Change: c.Change})
+	for _, s := range sharers {
+		if !slices.ContainsFunc(tries, func(t FirstTry) bool { return t.Change == s.offer.Change }) {
+			tries = append(tries, FirstTry{Change: s.offer.Change})
 		}
 	}
 	for i, try := range tries {
-		same := lists.Where(candidates, func(c candidate) bool { return c.Change == try.Change })
-		driven := slices.ContainsFunc(candidates, func(c candidate) bool { return c.group == try.Group })
-		try = try.next(same, !driven && running(try.Group))
-		for _, c := range same {
-			if c.group == try.Group {
-				continue
-			}
-			c.share.ImagePassedAt = try.PassedAt
-			if try.PassedAt.IsZero() {
-				c.share.AwaitsCanary, c.share.CanaryGroup = true, try.Group
-			}
+		same := lists.Where(sharers, func(s *sharer) bool { return s.offer.Change == try.Change })
+		drivenHere := slices.ContainsFunc(sharers, func(s *sharer) bool { return s.rotation.Group == try.Group })
+		if drivenHere || rotationOf(running, try.Group) == nil {
+			try = try.next(same, running)
+		}
+		for _, s := range same {
+			try.fillIn(s, running)
 		}
 		tries[i] = try
 	}
 	return tries
 }
 
-// next is the try after a look at its candidates. elsewhere is set if another execution drives the group whose turn
-// it is.
-func (t FirstTry) next(candidates []candidate, elsewhere bool) FirstTry {
-	underWay := func(c candidate) bool { return c.Trying || !c.PassedAt.IsZero() }
-	i := slices.IndexFunc(candidates, func(c candidate) bool { return c.Failed })
+// next is the try after a look at the rotations that make its change.
+func (t FirstTry) next(sharers []*sharer, running []*rotation.Rotation) FirstTry {
+	underWay := func(s *sharer) bool { return s.offer.Trying || !s.offer.PassedAt.IsZero() }
+	i := slices.IndexFunc(sharers, func(s *sharer) bool { return s.offer.Failed })
 	if i < 0 {
-		i = slices.IndexFunc(candidates, func(c candidate) bool { return c.group == t.Group && underWay(c) })
+		i = slices.IndexFunc(sharers, func(s *sharer) bool { return s.rotation.Group == t.Group && underWay(s) })
 	}
-	if i < 0 && (elsewhere || !t.PassedAt.IsZero()) {
+	// Nobody watches the canary's pods any more, so the try stands only if nobody needs them watched for longer.
+	if i < 0 && !t.PassedAt.IsZero() && !t.Baking && t.nextBake(running) == 0 {
 		return t
 	}
 	if i < 0 {
-		i = slices.IndexFunc(candidates, underWay)
+		i = slices.IndexFunc(sharers, underWay)
 	}
 	if i < 0 {
-		return FirstTry{Change: t.Change, Group: quickest(candidates)}
+		return FirstTry{Change: t.Change, Group: quickest(sharers)}
 	}
-	return FirstTry{Change: t.Change, Group: candidates[i].group, PassedAt: candidates[i].PassedAt}
+	offer := sharers[i].offer
+	t = FirstTry{Change: t.Change, Group: sharers[i].rotation.Group, PassedAt: offer.PassedAt, Baked: offer.Baked}
+	t.Baking = !t.PassedAt.IsZero() && t.nextBake(running) > 0
+	return t
+}
+
+// nextBake is the shortest bakeTime that some rotation waits for and the try has yet to last, or zero.
+func (t FirstTry) nextBake(running []*rotation.Rotation) (next time.Duration) {
+	for _, r := range running {
+		bake := r.Policy.BakeTime.Duration
+		if bake > t.Baked && (next == 0 || bake < next) && r.NeedsTry() && r.Change() == t.Change {
+			next = bake
+		}
+	}
+	return next
+}
+
+// fillIn tells a rotation what the try asks of it, or allows it. What a try has once allowed stays allowed.
+func (t FirstTry) fillIn(s *sharer, running []*rotation.Rotation) {
+	r, share := s.rotation, &s.share
+	share.ImagePassedAt = r.Share.ImagePassedAt
+	switch bake := r.Policy.BakeTime.Duration; {
+	case r.Group == t.Group:
+		share.Watch = t.nextBake(running)
+	case !share.ImagePassedAt.IsZero():
+	case !t.PassedAt.IsZero() && t.Baked >= bake:
+		share.ImagePassedAt = t.PassedAt
+	default:
+		share.AwaitsCanary, share.CanaryGroup = true, t.Group
+		if !t.PassedAt.IsZero() {
+			share.BakeEnds = t.PassedAt.Add(bake)
+		}
+		if r.NeedsTry() && r.Canary.PassedAt.IsZero() {
+			s.awaited = cmp.Or(s.awaited, rotationOf(running, t.Group))
+		}
+	}
 }
 
 // quickest is the group whose canary will give an answer soonest. Every other group waits for that answer, so a group
 // of databases that is ready gives way for a while to one of web servers that is still booting.
-func quickest(candidates []candidate) string {
-	if len(candidates) == 1 {
-		return candidates[0].group
+func quickest(sharers []*sharer) string {
+	if len(sharers) == 1 {
+		return sharers[0].rotation.Group
 	}
-	contenders := lists.Where(candidates, func(c candidate) bool { return c.Contends })
-	slices.SortStableFunc(contenders, func(a, b candidate) int { return cmp.Compare(a.Takes, b.Takes) })
-	for _, c := range contenders {
-		if c.Ready && c.Takes <= contenders[0].Takes+alike+c.Waited {
-			return c.group
+	contenders := lists.Where(sharers, func(s *sharer) bool { return s.offer.Contends })
+	slices.SortStableFunc(contenders, func(a, b *sharer) int { return cmp.Compare(a.offer.Takes, b.offer.Takes) })
+	for _, s := range contenders {
+		if s.offer.Ready && s.offer.Takes <= contenders[0].offer.Takes+alike+s.offer.Waited {
+			return s.rotation.Group
 		}
 	}
 	return ""

@@ -83,53 +83,51 @@ type Sweep struct {
 
 // Decide returns the cluster's next status, and the findings of the groups to start.
 func (s Sweep) Decide(findings []Finding) (next ClusterStatus, start []Finding) {
-	findings = slices.SortedFunc(slices.Values(findings), func(a, b Finding) int {
-		return byOrder(a.Policy.GroupOrder, a.Group, b.Policy.GroupOrder, b.Group)
-	})
+	findings = slices.SortedFunc(slices.Values(findings), func(a, b Finding) int { return a.turn().compare(b.turn()) })
 	s.Status = s.withEndings(findings)
 	next = ClusterStatus{BadImages: s.Status.BadImages}
-	active, ahead := s.active(), s.recalling()
-	// A group that only waits for batch work may do so for a day, and does not hold up others meanwhile.
-	counted := lists.Where(active, func(group string) bool {
-		r := s.Rotations[group]
-		return !r.IsOpen() || !r.OnlyAwaitsBatchWork()
-	})
-	// earlier is what the groups of the next groupOrder will wait for.
-	var earlier reason.Reason
-	for i, f := range findings {
-		if i > 0 && f.Policy.GroupOrder > findings[i-1].Policy.GroupOrder {
-			ahead = cmp.Or(ahead, earlier)
+	// everyone is what all the groups from here on wait for, whatever their groupOrder.
+	active, everyone := s.active(), s.recalling()
+	counted := lists.Where(active, func(group string) bool { return countsTowardsLimit(s.Rotations[group]) })
+	var turns []turn
+	for _, r := range s.Rotations {
+		if r.IsOpen() {
+			turns = append(turns, turnOf(r))
 		}
-		comesFirst := reason.New(rotation.BehindOthers, "waiting for %s, which comes first", f.Group)
+	}
+	for i, f := range findings {
 		status := s.Status.Groups[i]
 		if !s.starting(status) {
 			status.Starting = nil
 		}
 		if slices.Contains(active, f.Group) {
-			if r := s.Rotations[f.Group]; !r.IsOpen() || !r.Stalled(s.Now) {
-				earlier = cmp.Or(earlier, comesFirst)
+			if !s.Rotations[f.Group].IsOpen() {
+				turns = append(turns, f.turn())
 			}
 			next.Groups = append(next.Groups, s.rotating(status))
 			continue
 		}
 		status, f = s.assess(status, f)
-		switch {
-		case status.State == Postponed && (f.Unread.Exists() || s.justFailedToStart(status)):
+		switch first := firstAhead(turns, &f.Policy, status.Target, s.Now); {
+		case status.State == Postponed && (f.Unread.Exists() || s.justFailedToStart(status) || s.justGaveWay(status)):
 			// What may be a passing fault must not let a later group go first.
-			comesFirst.Message += " and will be tried again"
-			earlier = cmp.Or(earlier, comesFirst)
+			retried := f.turn()
+			retried.retried = true
+			turns = append(turns, retried)
 			if s.Limit > 0 {
-				ahead = cmp.Or(ahead, comesFirst)
+				everyone = cmp.Or(everyone, retried.reason())
 			}
 		case status.State != Queued:
-		case ahead.Exists():
-			status = status.in(Queued, ahead)
+		case everyone.Exists():
+			status = status.in(Queued, everyone)
+		case first != nil:
+			status = status.in(Queued, first.reason())
 		case s.Limit > 0 && len(counted) >= s.Limit:
 			status = status.in(Queued, reason.New(rotation.BehindOthers, "waiting for %s", strings.Join(counted, ", ")))
 		default:
 			status = status.in(Rotating, reason.Reason{})
 			status.Starting, status.Upgrade = &Start{At: s.Now, After: s.lastID(f.Group)}, cmp.Or(f.Upgrade, status.Upgrade)
-			counted, start, earlier = append(counted, f.Group), append(start, f), cmp.Or(earlier, comesFirst)
+			counted, start, turns = append(counted, f.Group), append(start, f), append(turns, f.turn())
 		}
 		next.Groups = append(next.Groups, status)
 	}
@@ -148,6 +146,12 @@ func (s Sweep) recalling() reason.Reason {
 
 func (s Sweep) justFailedToStart(status GroupStatus) bool {
 	return status.StartFailure.Count == 1 && s.Now.Sub(status.StartFailure.At) < shortDelay
+}
+
+// justGaveWay is true of a group whose rotation another group's pause has deferred, until it is tried again.
+func (s Sweep) justGaveWay(status GroupStatus) bool {
+	last := s.Rotations[status.Group]
+	return status.Code == RetryDelay && last.Undo != nil && last.Undo.Code == rotation.OtherGroupPaused
 }
 
 // starting is true while the sweep that chose the group may still be about to store its rotation.

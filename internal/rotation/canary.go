@@ -6,21 +6,23 @@ import (
 	"strings"
 	"time"
 
+	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/replacement"
 )
 
-// The reasons that the canary gives.
-const (
-	AwaitingCanary reason.Code = "AwaitingCanary"
-	Baking         reason.Code = "Baking"
-)
+// AwaitingCanary is the wait for the cluster's canary, or for the group's.
+const AwaitingCanary reason.Code = "AwaitingCanary"
 
 // Canary tracks the group's first pods to run on the target.
 type Canary struct {
 	// Instance is the one node whose pods may move until the canary has passed.
 	Instance string    `json:"instance,omitempty"`
 	PassedAt time.Time `json:"passedAt,omitzero"`
+	// Baked is how long after that the moved workloads were seen well, at the end of the last bake.
+	Baked time.Duration `json:"baked,omitempty"`
+	// Unready is a moved pod that keeps a bake from ending.
+	Unready reason.Wait `json:"unready,omitzero"`
 }
 
 // Change tells which rotations make the same first try.
@@ -31,12 +33,48 @@ type Change struct {
 	New bool `json:"new,omitempty"`
 }
 
-// Candidacy is what a rotation can do towards the cluster's first try of a change.
-type Candidacy struct {
+// ImagesOf lists a target's images. A launch configuration stands in for an image that is not known.
+func ImagesOf(target fleet.Spec) []string {
+	var images []string
+	for _, source := range target.Sources() {
+		images = append(images, cmp.Or(source.Image, source.Configuration))
+	}
+	slices.Sort(images)
+	return slices.Compact(images)
+}
+
+// Change is the one that the rotation makes.
+func (r *Rotation) Change() Change {
+	return Change{Images: strings.Join(ImagesOf(r.Target), ","), New: r.NewImage}
+}
+
+// ImageProven reports whether pods have run on the rotation's image for as long as its policy asks, in any group.
+func (r *Rotation) ImageProven() bool {
+	return !r.Share.ImagePassedAt.IsZero() || r.canaryLasted(r.Policy.BakeTime.Duration) ||
+		!r.Policy.Canary && r.Trials.AnyMovedAndProven()
+}
+
+func (r *Rotation) canaryLasted(bake time.Duration) bool {
+	return !r.Canary.PassedAt.IsZero() && r.Canary.Baked >= bake
+}
+
+// NeedsTry is true while the rotation moves no pods but a canary's, because its image is not proven.
+func (r *Rotation) NeedsTry() bool { return r.Policy.Canary && r.Undo == nil && !r.ImageProven() }
+
+// OwesTry is true if the rotation has begun the first try of its image, and a group with that bakeTime would wait for it.
+func (r *Rotation) OwesTry(bake time.Duration) bool {
+	begun := r.Canary.Instance != "" || !r.Canary.PassedAt.IsZero() || r.Suspect.Exists()
+	return begun && r.Share.ImagePassedAt.IsZero() && !r.canaryLasted(bake)
+}
+
+// CanaryOffer is what a rotation can do towards the cluster's first try of a change.
+type CanaryOffer struct {
 	Change Change
-	// Trying is set while its canary is undecided, and Failed once a workload has failed. PassedAt is zero in both cases.
+	// Trying is set while its canary is undecided, and Failed once a workload has failed.
+	// PassedAt is zero in both cases, and during an undo, when nobody watches a bake.
 	Trying, Failed bool
 	PassedAt       time.Time
+	Baked          time.Duration
 	// Contends is set if it has nodes in flight, and Ready once one of them could be the canary. Waited is for how long.
 	Contends, Ready bool
 	Waited          time.Duration
@@ -44,29 +82,22 @@ type Candidacy struct {
 	Takes time.Duration
 }
 
-// IdleCandidacy is that of a rotation which clears no node now.
-func IdleCandidacy(r *Rotation) Candidacy {
-	var images []string
-	for _, source := range r.Target.Sources() {
-		images = append(images, cmp.Or(source.Image, source.Configuration))
-	}
-	slices.Sort(images)
-	c := Candidacy{
-		Change: Change{Images: strings.Join(slices.Compact(images), ","), New: r.NewImage},
+// IdleOffer is that of a rotation which clears no node now.
+func IdleOffer(r *Rotation) CanaryOffer {
+	c := CanaryOffer{
+		Change: r.Change(),
+		Trying: r.Canary.Instance != "" || r.Canary.PassedAt.IsZero() && r.Suspect.Exists(),
 		Failed: r.Undo != nil && len(r.Undo.Recall.Workloads) > 0 && !r.Undo.Recall.Mistaken,
 	}
-	// An alarm or a person that stops the bake may be doing so because of the image.
-	bakeStopped := r.Paused && r.Wait.Since.Before(r.Canary.PassedAt.Add(r.Policy.BakeTime.Duration))
-	c.Trying = r.Canary.Instance != "" || bakeStopped || r.Canary.PassedAt.IsZero() && r.Suspect.Exists()
-	if !c.Trying && !c.Failed {
-		c.PassedAt = r.Canary.PassedAt
+	if !c.Trying && r.Undo == nil {
+		c.PassedAt, c.Baked = r.Canary.PassedAt, r.Canary.Baked
 	}
 	return c
 }
 
-// CandidacyOf is that of a rotation whose group has been read.
-func CandidacyOf(v *View) Candidacy {
-	c := IdleCandidacy(&v.Rotation)
+// OfferOf is that of a rotation whose group has been read.
+func OfferOf(v *View) CanaryOffer {
+	c := IdleOffer(&v.Rotation)
 	if canaryPassed(v) || v.Undo != nil || len(v.nodes()) == 0 {
 		return c
 	}
@@ -87,12 +118,17 @@ func canaryPassed(v *View) bool { return !v.Policy.Canary || !v.Canary.PassedAt.
 // canaryGate keeps other nodes back while one node of the cluster tries the image, while its pods bake, and then while
 // one node of the group tries the group's own target.
 func canaryGate(v *View) (reason.Reason, time.Time) {
-	baked := cmp.Or(v.Share.ImagePassedAt, v.Canary.PassedAt).Add(v.Policy.BakeTime.Duration)
 	clock, timeout := v.clock(), v.Policy.ReadyTimeout.Duration
-	switch {
-	case v.Policy.Canary && v.now().Before(baked):
-		return reason.New(Baking, "the canary's pods bake for %s", v.Policy.BakeTime), baked
-	case v.Share.AwaitsCanary && !canaryPassed(v):
+	switch awaitsOther := v.Share.AwaitsCanary && !canaryPassed(v); {
+	case baking(&v.Rotation):
+		wait := bakeWait(&v.Rotation, v.Policy.BakeTime.Duration)
+		return wait.Reason, wait.Deadline
+	case awaitsOther && v.Share.Pause.Exists():
+		return v.Share.Pause.Reason, v.Share.Pause.Deadline
+	case awaitsOther && v.now().Before(v.Share.BakeEnds):
+		return reason.New(Baking, "the canary's pods, in %s, bake for %s", v.Share.CanaryGroup, v.Policy.BakeTime),
+			v.Share.BakeEnds
+	case awaitsOther:
 		// The other rotation keeps the deadline. This one moves on in steps, so as not to be stored on every pass.
 		return reason.New(AwaitingCanary, "waiting for the image to be tried on one node of %s",
 			cmp.Or(v.Share.CanaryGroup, "the cluster")), v.now().Truncate(timeout).Add(2 * timeout)

@@ -21,7 +21,7 @@ import (
 // when something depends on them.
 func DrainDue(v *View) bool {
 	return len(v.nodes(replacement.Cleared, replacement.Draining)) > 0 || v.Canary.Instance != "" ||
-		v.Suspect.Exists() || recalling(v) || len(v.Disruptions) > 0 && len(v.running()) == 0 ||
+		v.Suspect.Exists() || recalling(v) || watchesBake(&v.Rotation) || len(v.Disruptions) > 0 && len(v.running()) == 0 ||
 		slices.ContainsFunc(v.Disruptions, func(d drain.Disruption) bool { return d.Restart != nil })
 }
 
@@ -52,6 +52,7 @@ func DrainRequest(v *View, headStart bool) drain.Request {
 	request := drain.Request{
 		Options: v.drainOptions(), StartupTaints: v.Policy.StartupTaints, Closed: v.inFlight(), Outdated: map[string]bool{},
 		Halt: v.Suspect.Reason, Recall: toRecall(v), ReadWorkloads: workloadsToWatch(v),
+		ReadStatuses: watchesBake(&v.Rotation),
 	}
 	report := v.readiness()
 	for _, m := range v.Members.All {
@@ -70,7 +71,7 @@ func DrainRequest(v *View, headStart bool) drain.Request {
 	if size := batchSize(v); headStart {
 		request.Early, destinations = earlyRequest(v, report), 5+size+min(size, 20)
 		request.ReadWorkloads = append(request.ReadWorkloads, slowToRead(v)...)
-	} else if v.Canary.Instance != "" || anyUnproven(v) {
+	} else if v.Canary.Instance != "" || anyUnproven(v) || watchesBake(&v.Rotation) {
 		destinations = 5 + size
 	}
 	for _, node := range lists.First(currentNodes(v), destinations) {
@@ -117,6 +118,7 @@ func ObservePods(v *View, ledger drain.Ledger, headStart bool) Rotation {
 	d.Trials = d.Trials.WithMoved(slices.Concat(v.Disruptions, d.Disruptions)).WithProofs(d.Snapshot, hosts(v))
 	if d.Snapshot.Workloads != nil {
 		judgeWorkloads(d)
+		judgeBake(d)
 		observeRecall(d)
 	}
 	judgeCanary(d)

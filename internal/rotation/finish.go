@@ -44,6 +44,10 @@ func AwaitEnd(v *View) (next Rotation, over bool) {
 		awaitOthers(d, why)
 		return d.Rotation, false
 	}
+	if bake := nextBake(&v.Rotation); bake > 0 {
+		d.Wait = bakeWait(&v.Rotation, bake)
+		return d.Rotation, false
+	}
 	why := unfinished(v)
 	if !why.Exists() {
 		return d.Rotation, true

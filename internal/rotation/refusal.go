@@ -130,8 +130,6 @@ func Intent(v *View) string {
 	if len(outdated) == 0 {
 		return v.Group + " is up to date, but its last rotation left changes that are still to be undone."
 	}
-	surge, unavailable := v.limits()
-	return fmt.Sprintf("%s: %d of %s outdated, such as %s: %s. At most %d extra and %d unavailable at a time.",
-		v.Group, len(outdated), words.Count(len(v.Members.All), "instance"), outdated[0].Name(), outdated[0].Outdated,
-		surge, unavailable)
+	return fmt.Sprintf("%s: %d of %s outdated, such as %s: %s. At most %s.", v.Group, len(outdated),
+		words.Count(len(v.Members.All), "instance"), outdated[0].Name(), outdated[0].Outdated, v.Bounds())
 }

@@ -14,8 +14,9 @@ import (
 
 // The reasons that other rotations give.
 const (
-	AwaitingSlot reason.Code = "AwaitingSlot"
-	BehindOthers reason.Code = "BehindOtherGroups"
+	AwaitingSlot     reason.Code = "AwaitingSlot"
+	BehindOthers     reason.Code = "BehindOtherGroups"
+	OtherGroupPaused reason.Code = "OtherGroupPaused"
 )
 
 const (
@@ -27,29 +28,41 @@ const (
 	blockedAfter = 5 * time.Minute
 	// longestQueue is how long a rotation with nothing in flight stays open for other groups.
 	longestQueue = 48 * time.Hour
+	// leastOverlap lets a single slot launch one instance after another through the usual deregistration delay of 300 s.
+	leastOverlap = 3
 )
 
-// Share is what the cluster's other rotations leave to this one. It is zero for a rotation that runs alone.
+// Share is what the cluster's other rotations leave to this one.
 type Share struct {
 	// Borrowed is how many slots the group has beyond its own surge. It is negative if some are lent.
 	Borrowed int `json:"borrowed,omitempty"`
 	// Capped is set if the stack limits the cluster's extra instances.
 	Capped bool `json:"capped,omitempty"`
-	// Behind names a group of the same request that comes first.
+	// Overlap is how many of its instances may wait for a load balancer without a slot.
+	Overlap int `json:"overlap,omitempty"`
+	// Behind names a group that comes first.
 	Behind string `json:"behind,omitempty"`
+	// Pause is the wait for a paused group whose turn, canary or slot this one needs.
+	Pause reason.Wait `json:"pause,omitzero"`
 	// FreedAt is when any of the rotations last terminated an instance. It is set only while a launch is failing.
 	FreedAt time.Time `json:"freedAt,omitzero"`
 	// AwaitsCanary is set while the first try of the image is another group's to make, and CanaryGroup once that
-	// group has been chosen. ImagePassedAt is when the try succeeded.
+	// group has been chosen. ImagePassedAt is when that canary passed. It is set once the try has lasted this
+	// group's bakeTime, which will be at BakeEnds.
 	AwaitsCanary  bool      `json:"awaitsCanary,omitempty"`
 	CanaryGroup   string    `json:"canaryGroup,omitempty"`
 	ImagePassedAt time.Time `json:"imagePassedAt,omitzero"`
+	BakeEnds      time.Time `json:"bakeEnds,omitzero"`
+	// Watch is the next bakeTime that some group waits for this one's canary to last.
+	Watch time.Duration `json:"watch,omitempty"`
 }
 
 // Demand is what a rotation needs of the cluster's pool of extra instances.
 type Demand struct {
 	// Own is the policy's surge, Used how many slots are taken, and Most how many the rotation could fill.
 	Own, Used, Most int
+	// Surplus is how many of the taken slots hold an instance that a skipped node has left over.
+	Surplus int
 	// Work is how long the nodes that are left would take one at a time.
 	Work time.Duration
 	// Chain is how long the slowest workload takes to move, however many slots there are.
@@ -59,8 +72,9 @@ type Demand struct {
 // IdleDemand is that of a rotation which starts no node now.
 func IdleDemand(r *Rotation) Demand {
 	own, _ := r.limits()
-	used := surgeSlotsUsed(r) + surplusOnRecord(r)
-	return Demand{Own: own, Used: used, Most: used}
+	surplus := surplusOnRecord(r)
+	used := surgeSlotsUsed(r) + surplus
+	return Demand{Own: own, Used: used, Most: used, Surplus: surplus}
 }
 
 // DemandOf is that of a rotation whose group has been read.
@@ -84,8 +98,16 @@ func mayBorrow(v *View) bool {
 	paced := v.Policy.NodeInterval.Duration > 0 || v.Policy.Zones == policy.OneAtATime
 	troubled := v.LaunchFailed || v.Booted.Failed > 0 || v.Suspect.Exists() ||
 		slices.ContainsFunc(v.nodes(), func(n *replacement.Node) bool { return stalled(n, v.now()) })
-	return v.Policy.MaxSurge == policy.Auto && !v.Listing.At.IsZero() && !paced && !troubled
+	return leavesSurgeOpen(&v.Policy) && !v.Listing.At.IsZero() && !paced && !troubled
 }
+
+// leavesSurgeOpen is true of a policy that allows extra instances, and does not say how many.
+func leavesSurgeOpen(p *policy.Policy) bool {
+	return p.MaxSurge == policy.Auto && p.Strategy != policy.TerminateFirst
+}
+
+// MostOverlap is how many instances of the cluster may wait for a load balancer outside a pool of that size.
+func MostOverlap(pool int) int { return max(pool, leastOverlap) }
 
 func stalled(n *replacement.Node, now time.Time) bool {
 	return n.Wait.Routine || n.Wait.NeedsOperator(now, blockedAfter)
@@ -112,17 +134,27 @@ func (r *Rotation) surgeSlots() int {
 	return max(0, own+r.Share.Borrowed)
 }
 
-// overlapsDeregistration is true if a node gives up its slot while a load balancer finishes its requests, so that the
+// overlapsDeregistration is true if a node may give up its slot while a load balancer finishes its requests, so that the
 // next replacement boots meanwhile. Under a limit that somebody has stated, every running instance counts.
 func overlapsDeregistration(r *Rotation) bool {
 	proven := !r.Policy.Canary || !r.Canary.PassedAt.IsZero()
-	return r.Policy.MaxSurge == policy.Auto && !r.Share.Capped && proven
+	return leavesSurgeOpen(&r.Policy) && !r.Share.Capped && proven
+}
+
+func surging(r *Rotation) []*replacement.Node {
+	return lists.Where(r.running(), func(n *replacement.Node) bool { return n.Strategy.Traits().Slot == capacity.SurgeSlot })
+}
+
+// Deregistering is how many nodes could give up their slots, since only a load balancer holds them up.
+func (r *Rotation) Deregistering() int {
+	if !overlapsDeregistration(r) {
+		return 0
+	}
+	return lists.Count(surging(r), func(n *replacement.Node) bool { return n.Deregistering })
 }
 
 func surgeSlotsUsed(r *Rotation) int {
-	return lists.Count(r.running(), func(n *replacement.Node) bool {
-		return n.Strategy.Traits().Slot == capacity.SurgeSlot && (!n.Deregistering || !overlapsDeregistration(r))
-	})
+	return len(surging(r)) - min(r.Deregistering(), r.Share.Overlap)
 }
 
 // mostSurging is how many nodes may be in surge slots before any that has only been selected is put back.
@@ -143,9 +175,18 @@ func surplusOnRecord(r *Rotation) int {
 	return max(0, (r.UndoLog.Desired.Expected-r.UndoLog.Desired.Owner)/r.weight()-owing)
 }
 
-// WithShare takes in what the cluster allows. steer is set once any rotation is about to move pods, which must then
-// keep off this group's outdated nodes too.
-func WithShare(r Rotation, share Share, steer bool, now time.Time) Rotation {
+// WithShare takes in what the cluster allows. awaited is the rotation that this one cannot go on without, or nil. steer
+// is set once any rotation is about to move pods, which must then keep off this group's outdated nodes too.
+func WithShare(r Rotation, share Share, awaited *Rotation, steer bool, now time.Time) Rotation {
+	// A pause can last a week, which is too long to keep extra instances and taints for.
+	if awaited != nil && awaited.Paused && !r.Paused && r.Undo == nil {
+		d := blindDraft(r, now)
+		share.Pause = d.clock().Wait(r.Share.Pause, AwaitPaused(awaited), longestGate)
+		if d.clock().Expired(share.Pause) {
+			d.giveUp(Deferred, share.Pause.Reason)
+		}
+		r = d.Rotation
+	}
 	r.Share = share
 	if steer && r.Undo == nil && !r.Paused && r.Totals.Outdated > 0 {
 		r.UndoLog.TaintedAt = cmp.Or(r.UndoLog.TaintedAt, now)
@@ -158,19 +199,44 @@ func WithShare(r Rotation, share Share, steer bool, now time.Time) Rotation {
 	return r
 }
 
+// ComesFirst is the reason to wait for a group whose turn is earlier.
+func ComesFirst(group string) reason.Reason {
+	return reason.New(BehindOthers, "waiting for %s, which comes first", group)
+}
+
+// AwaitPaused is the reason to wait for a paused rotation.
+func AwaitPaused(paused *Rotation) reason.Reason {
+	goOn := "clear its alarm"
+	if paused.Wait.Code == PausedByOperator {
+		goOn = "run noderoll resume " + paused.Group
+	}
+	return reason.New(OtherGroupPaused, "waiting for %s, which is paused", paused.Group).
+		WithFix(goOn + ", or run noderoll abort " + paused.Group)
+}
+
+// AwaitsSlot is true if the rotation has nothing in flight, and was last found without a slot.
+func (r *Rotation) AwaitsSlot() bool {
+	return len(r.nodes()) == 0 && (r.Wait.Code == AwaitingSlot || r.Wait.Code == OtherGroupPaused)
+}
+
 // queued says which other rotations keep this one from starting a node.
 func queued(v *View) reason.Reason {
 	switch {
 	case len(selectable(v)) == 0:
 	case v.Share.Behind != "":
-		return reason.New(BehindOthers, "waiting for %s, which comes first", v.Share.Behind)
+		return cmp.Or(v.Share.Pause.Reason, ComesFirst(v.Share.Behind))
 	case v.Totals.Slots == 0 && v.Share.Borrowed < 0:
-		return reason.New(AwaitingSlot, "other groups are using all of the cluster's extra instances")
+		return cmp.Or(v.Share.Pause.Reason,
+			reason.New(AwaitingSlot, "other groups are using all of the cluster's extra instances"))
 	}
 	return reason.Reason{}
 }
 
 func awaitOthers(d *draft, why reason.Reason) {
+	if why.Code == OtherGroupPaused {
+		d.Wait = d.Share.Pause
+		return
+	}
 	d.Wait = d.clock().Wait(d.Wait, why, longestQueue)
 	if d.clock().Expired(d.Wait) {
 		d.giveUp(Deferred, why)

@@ -78,12 +78,19 @@ func workloadsToWatch(v *View) []cluster.WorkloadID {
 	if v.Suspect.Exists() {
 		ids = append(ids, cluster.WorkloadID(v.Suspect.Workload))
 	}
-	recovering := map[cluster.WorkloadID]bool{}
 	for _, d := range v.Disruptions {
-		recovering[d.Workload] = true
 		if v.now().Sub(d.Since) > d.Startup+lateAfter {
 			ids = append(ids, d.Workload)
 		}
+	}
+	return append(lists.First(append(ids, shortWorkloads(v)...), mostWatched), stranded(v)...)
+}
+
+// shortWorkloads are the moved ones that had recovered, and lack Ready pods again.
+func shortWorkloads(v *View) []cluster.WorkloadID {
+	recovering := map[cluster.WorkloadID]bool{}
+	for _, d := range v.Disruptions {
+		recovering[d.Workload] = true
 	}
 	var short []cluster.WorkloadID
 	for id, w := range v.Snapshot.Workloads {
@@ -92,7 +99,7 @@ func workloadsToWatch(v *View) []cluster.WorkloadID {
 		}
 	}
 	slices.Sort(short)
-	return append(lists.First(append(ids, short...), mostWatched), stranded(v)...)
+	return short
 }
 
 // judgeWorkloads halts the rotation while a moved pod is crashing, and undoes it once a moved workload has failed.
@@ -170,11 +177,13 @@ func wayBack(v *View, n *replacement.Node) (reason.Reason, time.Time) {
 	case v.Suspect.Exists() && !n.IsSurplus():
 		return v.Suspect.Reason, v.Suspect.Deadline
 	}
+	forBake := keptForBake(v, n)
 	for _, d := range v.Disruptions {
 		unproven := slices.Contains(d.From, n.Name) && !v.Trials.Of(d.Workload).Proven
 		pending := unschedulable(v, d.Workload)
 		switch homeless := len(pending) > d.Lacking; {
 		case n.IsSurplus() && overdue(v, d), homeless && inTheWay(v, n, pending[0]):
+			forBake = false
 		case homeless && (unproven || couldReturn(v, node, pending[0])):
 			why := reason.New(WorkloadUnschedulable, "kept for pod %s, which no other node has room for", pending[0])
 			why.Pod, why.Workload = pending[0].String(), string(d.Workload)
@@ -184,6 +193,11 @@ func wayBack(v *View, n *replacement.Node) (reason.Reason, time.Time) {
 			why.Workload = string(d.Workload)
 			return why, d.Deadline(v.clock(), v.Policy.ReadyTimeout.Duration)
 		}
+	}
+	if forBake {
+		ends := reason.Latest(n.Since, v.Canary.PassedAt).Add(v.Policy.BakeTime.Duration)
+		return reason.New(Baking, "kept as the way back while the canary's pods bake for %s", v.Policy.BakeTime),
+			v.clock().Deadline(ends, 2*v.Policy.ReadyTimeout.Duration)
 	}
 	return reason.Reason{}, time.Time{}
 }

@@ -94,11 +94,17 @@ func readAll(t *testing.T, s *store.Store) map[string]string {
 	must := func(value any, err error) string { check(t, err); return asJSON(t, value) }
 	status, statusErr := s.ClusterStatus(ctx)
 	ledger, ledgerErr := s.Ledger(ctx, "")
+	commons, commonsErr := s.Commons(ctx, "")
 	evacuation, err := s.Interruption(ctx, "i-1")
-	check(t, errors.Join(statusErr, ledgerErr, err))
+	check(t, errors.Join(statusErr, ledgerErr, commonsErr, err))
+	cluster := []any{status.Value, ledger.Value}
+	// Format 1 has no commons.
+	if len(commons.Value.Pool) > 0 {
+		cluster = slices.Insert(cluster, 1, any(commons.Value))
+	}
 	return map[string]string{
 		"rotation": must(s.Rotations(ctx)), "history#full": must(s.History(ctx, "full")), "moves#id#full": must(s.EndedNodes(ctx, "full", "id")),
-		"control": "[" + must(s.Control(ctx, "full")) + "]", "cluster": asJSON(t, []any{status.Value, ledger.Value}),
+		"control": "[" + must(s.Control(ctx, "full")) + "]", "cluster": asJSON(t, cluster),
 		"evacuation": asJSON(t, []any{evacuation.Value}), "evacuated#full": must(s.EndedInterruptions(ctx, "full")),
 	}
 }

@@ -48,11 +48,8 @@ func planLines(f api.Forecast, width int) []string {
 	field("target", f.Target.String())
 	field("why", reasons(f.Nodes)...)
 	field("order", order(f.Nodes))
-	extra := "extra instance"
-	if f.Weighted {
-		extra = "extra capacity unit"
-	}
-	field("pace", fmt.Sprintf("up to %s and %d unavailable", words.Count(f.MaxSurge, extra), f.MaxUnavailable))
+	bounds := rotation.Bounds{Surge: f.MaxSurge, Unavailable: f.MaxUnavailable, Overlap: f.MaxOverlap, InUnits: f.Weighted}
+	field("pace", "up to "+bounds.String())
 	if f.LimitTooSmall != "" {
 		field("", f.LimitTooSmall)
 	}

@@ -59,7 +59,7 @@ func State(r *rotation.Rotation, now time.Time) string {
 		return "Paused"
 	case len(r.InFlight) > 0 && countBlocked(r, now) == len(r.InFlight):
 		return "Blocked"
-	case len(r.InFlight) == 0 && (r.Wait.Code == rotation.AwaitingSlot || r.Wait.Code == rotation.BehindOthers):
+	case r.AwaitsSlot() || len(r.InFlight) == 0 && r.Wait.Code == rotation.BehindOthers:
 		return "Queued"
 	}
 	return "Rotating"

@@ -11,6 +11,7 @@ import (
 	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/sim"
+	"github.com/noderoll/noderoll/internal/sim/scenario"
 )
 
 // pools gives each group, such as "a, nodes: 3", an app of its own with two pods on each node.
@@ -194,4 +195,131 @@ func TestDeregistrationOverlapsTheNextBootUnlessALimitIsStated(t *testing.T) {
 			t.Errorf("%s: took %.0f s, and %.0f s under maxSurge", kind, overlapping.Seconds, stated.Seconds)
 		}
 	}
+}
+
+// release has the groups, which must say "change: nothing", get one image. more are further events.
+func release(image, more string) string {
+	return "automation: {}\nevents: [{at: 10s, release: {" + image + "}}" + more + "]\n"
+}
+
+const (
+	breaksLater = "breaksApps: true, breaksAfter: 8m"
+	current     = ", change: nothing"
+	// slower keeps a group from being the canary.
+	slower = current + ", boot: {ready: 4m, sigma: 0.01}"
+)
+
+func TestBakeIsWatchedForAsLongAsAnyGroupWaitsForIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		canary string
+		down   int
+	}{
+		"it has other nodes":     {"a, nodes: 2, policy: {bakeTime: 20m}", 0},
+		"it has one node":        {"a, nodes: 1, policy: {bakeTime: 20m}", 0},
+		"its policy has no bake": {"a, nodes: 1", 1},
+	} {
+		text := pools(release(breaksLater, ""), c.canary+current, "b, nodes: 2, policy: {bakeTime: 20m}"+slower)
+		// The old nodes need room for the pods that come back.
+		r := build(t, strings.ReplaceAll(text, "cpu: 3", "cpu: 1")).wait(20 * time.Minute)
+		equal(t, name+": the image is blamed before the bake ends", r.Rotation("a").Undo != nil && r.Rotation("a").Undo.BadTarget, true)
+		equal(t, name+": workloads left down", r.settle().WorkloadsLeftDown, c.down)
+		equal(t, name+": pods of b that moved", r.Rotation("b").Totals.Evictions, 0)
+	}
+}
+
+func TestAbortedBakeProvesNothing(t *testing.T) {
+	text := release("", ", {at: 8m, request: abort}") + "policy: {bakeTime: 10m}"
+	r := build(t, pools(text, "a, nodes: 2"+current, "b, nodes: 3"+slower)).wait(17 * time.Minute)
+	equal(t, "outcome of a", r.Rotation("a").Outcome, rotation.Aborted)
+	if b := r.Rotation("b"); !b.Share.ImagePassedAt.IsZero() || b.Totals.Replaced > 1 {
+		t.Errorf("b has replaced %d nodes, with the share %+v", b.Totals.Replaced, b.Share)
+	}
+}
+
+func TestBakeDoesNotEndWhileAMovedPodIsNotReady(t *testing.T) {
+	text := release("", ", {at: 10m, notReady: {node: newest, for: 4m}}") + "policy: {bakeTime: 10m}"
+	r := build(t, pools(text, "a, nodes: 1"+current)).wait(13*time.Minute + 45*time.Second)
+	equal(t, "the workload that is waited for", r.Rotation("a").Canary.Unready.Workload != "", true)
+	r.settle()
+	equal(t, "outcome", r.Rotation("a").Outcome, rotation.Succeeded)
+	between(t, "the old node's end", r.Rotation("a").LastTermination, 14*time.Minute, 17*time.Minute)
+}
+
+func TestNodeThatMustGoBeforeItsReplacementIsNotKeptForTheBake(t *testing.T) {
+	r := build(t, "automation: {}\ngroups: [{name: a, nodes: 1}]\npolicy: {strategy: terminateFirst, bakeTime: 10m}\n"+
+		"apps: [{name: db, kind: StatefulSet}]")
+	r.settle()
+	equal(t, "outcome", r.Rotation("a").Outcome, rotation.Succeeded)
+	between(t, "the old node's end", r.Rotation("a").LastTermination, 0, 3*time.Minute)
+}
+
+func TestGroupThatKeepsASurplusInstanceDoesNotStallALoweredPool(t *testing.T) {
+	const db = "- {name: db, kind: Deployment, replicas: 6, cpu: 100m, pdbMaxUnavailable: 0, nodeSelector: {pool: a}}"
+	text := "automation: {maxExtraInstances: 1}\npolicy: {drainTimeout: 3m}\ntimeLimit: 1h"
+	r := build(t, pools(text, "a, nodes: 3", "b, nodes: 2")+db)
+	equal(t, "extra instances", r.settle().PeakExtraInCluster, 1)
+	equal(t, "outcomes", fmt.Sprint(r.Rotation("a").Outcome, " ", r.Rotation("b").Outcome), "Incomplete Succeeded")
+}
+
+func TestWaitForAPausedGroupNamesItAndEnds(t *testing.T) {
+	for name, c := range map[string]struct {
+		text  string
+		pause func(*rotation.Rotation) bool
+	}{
+		"its canary": {
+			pools(release("", ""), "a, nodes: 2"+current, "b, nodes: 2"+slower),
+			func(a *rotation.Rotation) bool { return a.Canary.Instance != "" },
+		},
+		"its slot": {
+			pools("automation: {maxExtraInstances: 1}", "a, nodes: 4", "b, nodes: 1"),
+			func(a *rotation.Rotation) bool { return len(a.InFlight) > 0 },
+		},
+	} {
+		r := build(t, c.text)
+		r.until(name, func() bool { return r.Rotation("a") != nil && c.pause(r.Rotation("a")) })
+		r.must(r.Do(scenario.Action{Request: api.Pause}))
+		b := r.wait(10 * time.Minute).Rotation("b")
+		wait := b.Wait
+		if len(b.InFlight) > 0 {
+			wait = b.InFlight[0].Wait
+		}
+		equal(t, name, wait.Message+"; "+wait.Fix, "waiting for a, which is paused; run noderoll resume a, or run noderoll abort a")
+		r.until("b has ended", func() bool { return r.Rotation("b").Ended() })
+		equal(t, name+": outcome", r.Rotation("b").Outcome, rotation.Deferred)
+		equal(t, name+": on time", r.Rotation("b").Undo.Since.Sub(wait.Deadline).Abs() <= time.Minute, true)
+		r.must(r.Do(scenario.Action{Request: api.Resume}))
+		equal(t, name+": outdated instances", r.settle().OldLeft, 0)
+	}
+}
+
+func TestPauseReleasesALaterOrderOnlyOntoAProvenImage(t *testing.T) {
+	for pauseAt, want := range map[string]rollout.State{"60s": rollout.Queued, "4m": rollout.UpToDate} {
+		text := release("", ", {at: "+pauseAt+", request: pause}")
+		r := build(t, pools(text, "a, nodes: 4"+current, "b, nodes: 1, policy: {groupOrder: 1}"+current)).wait(25 * time.Minute)
+		equal(t, "a is paused", r.Rotation("a").Paused, true)
+		equal(t, "b after a pause at "+pauseAt, r.GroupStatus("b").State, want)
+	}
+}
+
+func TestGroupOrderHoldsAcrossRequests(t *testing.T) {
+	r := build(t, pools("", "a, nodes: 2", "b, nodes: 1, policy: {groupOrder: 1}"))
+	for _, group := range []string{"a", "b"} {
+		_, err := r.Rotate(t.Context(), group)
+		r.must(err)
+	}
+	equal(t, "why b waits", r.wait(time.Minute).Rotation("b").Wait.Message, "waiting for a, which comes first")
+	equal(t, "outdated instances", r.settle().OldLeft, 0)
+}
+
+func TestGroupsShareOneBoundOnDeregisteringInstances(t *testing.T) {
+	r := build(t, pools("automation: {}", "a, nodes: 3, loadBalancer: {}", "b, nodes: 3, loadBalancer: {}"))
+	equal(t, "extra instances", r.settle().PeakExtraInCluster, 2+3)
+	equal(t, "what is announced", r.Rotation("a").Bounds().String(),
+		"1 extra instance (4 behind a load balancer) and 0 unavailable, plus the extra that other groups leave unused")
+}
+
+func TestTerminateFirstBorrowsNoSlot(t *testing.T) {
+	r := build(t, pools("automation: {}", "a, nodes: 4, policy: {strategy: terminateFirst}", "b, nodes: 1"))
+	equal(t, "outdated instances", r.settle().OldLeft, 0)
+	equal(t, "most slots that a has borrowed", r.Rotation("a").MostSlots, 0)
 }

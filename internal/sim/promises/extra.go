@@ -12,12 +12,20 @@ import (
 	"github.com/noderoll/noderoll/internal/rotation"
 )
 
+// leastOverlap is how many deregistering instances the manual allows beyond even the smallest pool.
+const leastOverlap = 3
+
+func (c *Checker) borrows(group string) bool {
+	p := c.world.Policy(group)
+	return p.MaxSurge == policy.Auto && p.Strategy != policy.TerminateFirst
+}
+
 // checkSurge counts instances when they are asked for, which is when the limits are resolved for them.
 func (c *Checker) checkSurge(l *ledger, before, after fleet.Group, action string) {
 	if askedFor(l, after) <= askedFor(l, before) {
 		return
 	}
-	if extra, most := c.surgeUnits(l, after); c.world.Policy(l.name).MaxSurge != policy.Auto && extra > most {
+	if extra, most := c.surgeUnits(l, after); !c.borrows(l.name) && extra > most {
 		c.broken(l, Surge, "%s made it %d beyond desired capacity, and maxSurge allows %d", action, extra, most)
 	}
 	var rotations []*rotation.Rotation
@@ -30,13 +38,13 @@ func (c *Checker) checkSurge(l *ledger, before, after fleet.Group, action string
 	for _, r := range rotation.Together(rotations) {
 		other, g := c.ledger(r.Group), c.world.Group(r.Group)
 		pool, extra = pool+c.ownSurge(other), extra+extraIn(other, g)
-		if c.world.Policy(r.Group).MaxSurge == policy.Auto {
+		if c.borrows(r.Group) {
 			deregistering += lists.Count(g.Instances, func(i fleet.Instance) bool { return c.deregisters(other, i) })
 		}
 	}
+	deregistering = min(deregistering, max(pool, leastOverlap))
 	// A group that keeps to a surge which it states is not at fault when the owner of another shrinks the pool.
-	borrows := c.world.Policy(l.name).MaxSurge == policy.Auto
-	if borrows && extra-deregistering > pool {
+	if c.borrows(l.name) && extra-deregistering > pool {
 		c.broken(l, Surge, "%s made it %d extra instances in the cluster, whose groups' surges come to %d", action, extra-deregistering, pool)
 	}
 	if most := c.world.MaxExtraInstances(); most > 0 && extra > most {
