@@ -18,6 +18,7 @@ type Policy struct {
 	// Strategy says which comes first, the new node or the end of the old one.
 	Strategy Strategy `json:"strategy"`
 	// MaxSurge is how many instances may run beyond desired capacity. A percentage rounds up.
+	// In a group with weights, it and maxUnavailable count capacity units.
 	// auto is 10%, plus the slots that other groups do not need, and leaves out a node while a load balancer
 	// finishes its requests. With terminateFirst it is 0.
 	MaxSurge Amount `json:"maxSurge"`
