@@ -165,6 +165,7 @@ func TestRotateAllKeepsTheOrderAndLeavesOutWhatItMust(t *testing.T) {
 	equal(t, "naming a group that is refused", send(api.Request{Groups: []string{"b", "d"}}), "refused: started refused")
 	equal(t, "writes", r.writes(), 0)
 	equal(t, "all", send(api.Request{All: true}), "started: started started refused refused current")
+	equal(t, "the order in which they are stored", fmt.Sprint(r.started), "[b a]")
 	r.wait(time.Minute)
 	equal(t, "why a waits", r.Rotation("a").Wait.Message, "waiting for b, which comes first")
 	r.settle()
