@@ -19,6 +19,12 @@ const (
 	Pause  Action = "pause"
 	Resume Action = "resume"
 	Abort  Action = "abort"
+	// SkipNode and ForceNode concern one node of a rotation, and Set its surge and timeouts.
+	SkipNode  Action = "skip"
+	ForceNode Action = "force"
+	Set       Action = "set"
+	// Reject holds an image back from every group.
+	Reject Action = "reject"
 	// Plan asks what rotations would do, and changes nothing.
 	Plan Action = "plan"
 	// Snapshot asks for a part of a copy of the cluster, and changes nothing.
@@ -48,13 +54,18 @@ type Request struct {
 	Group       string `json:"group"`
 	RequestedBy string `json:"requestedBy,omitempty"`
 	// Policy takes the place of the one that the group's tag names.
-	Policy         *policy.Policy `json:"policy,omitempty"`
-	MaxSurge       *policy.Amount `json:"maxSurge,omitempty"`
-	MaxUnavailable *policy.Amount `json:"maxUnavailable,omitempty"`
-	Scope          Scope          `json:"scope,omitzero"`
-	// DryRun makes every check of a rotate request, and changes nothing. A rotation that would start is forecast.
+	Policy *policy.Policy `json:"policy,omitempty"`
+	policy.Overrides
+	Scope Scope `json:"scope,omitzero"`
+	// Now passes windows, freezes and approval for this rotation alone.
+	Now bool `json:"now,omitempty"`
+	// Node is the name, or the instance's ID, of the one to skip or force. Image is the one to reject.
+	Node  string `json:"node,omitempty"`
+	Image string `json:"image,omitempty"`
+	// DryRun makes every check of a rotate request or an order, and changes nothing. A rotation that would start is forecast.
 	DryRun bool `json:"dryRun,omitempty"`
-	// Groups are further groups for rotate, approve, plan and doctor. All stands for every group in rotate and approve.
+	// Groups are further groups for rotate, approve, plan and doctor. All stands for every group in rotate,
+	// approve, pause and resume.
 	Groups []string `json:"groups,omitempty"`
 	All    bool     `json:"all,omitempty"`
 	// Tags choose the groups of a plan request that names none. An empty value stands for any.
@@ -96,7 +107,7 @@ const (
 	Running Status = "running"
 	// Current: nothing is outdated.
 	Current Status = "current"
-	// Accepted: a pause, resume, abort, approval or drain has been stored.
+	// Accepted: an order, a rejection, an approval or a drain has been stored.
 	Accepted Status = "accepted"
 	// Swept: every enrolled group has been looked at.
 	Swept Status = "swept"
@@ -121,6 +132,9 @@ type Response struct {
 	Cluster string `json:"cluster,omitempty"`
 	// Rotation is the ID of the rotation concerned.
 	Rotation string `json:"rotation,omitempty"`
+	// Order is the one that has been stored. Deletes answers the dry run of a force.
+	Order   *Order   `json:"order,omitempty"`
+	Deletes []string `json:"deletes,omitempty"`
 	// Groups has each group's answer to a rotate request. The fields above repeat the one that matters most.
 	Groups    []Answer   `json:"groups,omitempty"`
 	Forecasts []Forecast `json:"forecasts,omitempty"`

@@ -45,6 +45,7 @@ type Rotation struct {
 	Nodes    []Node   `json:"moves"`
 	Totals   Totals   `json:"totals"`
 	Skipped  []Skip   `json:"skipped,omitempty"`
+	Orders   []Order  `json:"orders,omitempty"`
 	Notices  []Notice `json:"notices,omitempty"`
 	Problems []string `json:"problems,omitempty"`
 	UndoLog  UndoLog  `json:"footprint"`
@@ -95,6 +96,21 @@ type Skip struct {
 	Reason   string      `json:"reason"`
 }
 
+// Order is something that an operator has asked of a rotation.
+type Order struct {
+	Action   string           `json:"action"`
+	By       string           `json:"by,omitempty"`
+	At       time.Time        `json:"at"`
+	Instance string           `json:"instance,omitempty"`
+	Node     string           `json:"node,omitempty"`
+	Settings policy.Overrides `json:"settings,omitzero"`
+}
+
+// NewOrder describes a stored order.
+func NewOrder(o rotation.Order) *Order {
+	return &Order{Action: string(o.Command), By: o.By, At: o.At, Instance: o.Instance, Node: o.Node, Settings: o.Settings}
+}
+
 // Notice is something that happened, in words.
 type Notice struct {
 	At   time.Time `json:"at"`
@@ -139,6 +155,9 @@ func NewRotation(r *rotation.Rotation, nodes []replacement.Node) *Rotation {
 	}
 	for _, skip := range r.Skipped {
 		out.Skipped = append(out.Skipped, Skip{Instance: skip.Instance, Code: skip.Code, Reason: skip.Reason})
+	}
+	for _, order := range r.Orders {
+		out.Orders = append(out.Orders, *NewOrder(order))
 	}
 	for _, notice := range r.Notices {
 		out.Notices = append(out.Notices, Notice(notice))

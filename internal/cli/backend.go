@@ -12,10 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/noderoll/noderoll/internal/advice"
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/rotation"
-	"github.com/noderoll/noderoll/internal/shell"
 	"github.com/noderoll/noderoll/internal/store"
+	"github.com/noderoll/noderoll/internal/view"
 )
 
 // driver is what a stack and a local run do differently.
@@ -185,9 +186,10 @@ func (s *backend) findPast(ctx context.Context, group, id string) (*rotation.Rot
 
 // command writes a command line for the user to paste.
 func (s *backend) command(verb string, args ...string) string {
-	line := "noderoll " + verb
-	for _, arg := range args {
-		line += " " + shell.Word(arg)
-	}
-	return line + s.flags
+	return advice.Run(verb, args...).Line(s.flags)
+}
+
+// screen writes to standard output, with commands that work on this backend.
+func (s *backend) screen(cmd *cobra.Command) *view.Screen {
+	return view.NewScreen(cmd.OutOrStdout()).Advising(s.flags)
 }

@@ -21,6 +21,12 @@ func yesFlag(cmd *cobra.Command) *bool {
 	return cmd.Flags().BoolP("yes", "y", false, "do not ask for confirmation")
 }
 
+// unusedYesFlag is for a command that never asks, since it is given in a hurry. Scripts pass --yes to every command.
+func unusedYesFlag(cmd *cobra.Command) {
+	yesFlag(cmd)
+	cmd.Flags().Lookup("yes").Hidden = true
+}
+
 // confirm returns nil if --yes was given or the user answers yes to the question.
 func (s *backend) confirm(cmd *cobra.Command, yes bool, question string) error {
 	return confirm(cmd, yes, question, func(ctx context.Context) (string, error) {

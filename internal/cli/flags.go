@@ -71,28 +71,36 @@ func writeJSON(out io.Writer, value any) error {
 
 // policyFlags are --policy, --max-surge and --max-unavailable.
 type policyFlags struct {
-	cmd                      *cobra.Command
-	file                     string
-	maxSurge, maxUnavailable policy.Amount
+	cmd       *cobra.Command
+	file      string
+	overrides policy.Overrides
 }
 
 func addPolicyFlags(cmd *cobra.Command) *policyFlags {
 	f := &policyFlags{cmd: cmd}
 	cmd.Flags().StringVar(&f.file, "policy", "", "take the policy from this YAML or JSON `file`")
-	cmd.Flags().Var(&f.maxSurge, "max-surge", "instances beyond desired capacity, such as 3 or 20%")
-	cmd.Flags().Var(&f.maxUnavailable, "max-unavailable", "usable nodes below desired capacity, such as 1 or 5%")
+	addLimitFlags(cmd, &f.overrides)
 	return f
 }
 
-// request returns a request with the policy and the budgets that were given, and nil for the others.
+func addLimitFlags(cmd *cobra.Command, o *policy.Overrides) {
+	cmd.Flags().Func("max-surge", "the `amount` of instances beyond desired capacity, such as 3 or 20%",
+		func(text string) error { o.MaxSurge = new(policy.Amount); return o.MaxSurge.Set(text) })
+	cmd.Flags().Func("max-unavailable", "the `amount` of usable nodes below desired capacity, such as 1 or 5%",
+		func(text string) error { o.MaxUnavailable = new(policy.Amount); return o.MaxUnavailable.Set(text) })
+}
+
+// into reads a flag's duration into a setting that stays nil without the flag.
+func into(setting **policy.Duration) func(string) error {
+	return func(text string) error {
+		*setting = new(policy.Duration)
+		return (*setting).UnmarshalText([]byte(text))
+	}
+}
+
+// request returns a request with the policy and the limits that were given, and nil for the others.
 func (f *policyFlags) request(action api.Action) (api.Request, error) {
-	request := api.Request{Action: action}
-	if f.cmd.Flags().Changed("max-surge") {
-		request.MaxSurge = &f.maxSurge
-	}
-	if f.cmd.Flags().Changed("max-unavailable") {
-		request.MaxUnavailable = &f.maxUnavailable
-	}
+	request := api.Request{Action: action, Overrides: f.overrides}
 	if !f.cmd.Flags().Changed("policy") {
 		return request, nil
 	}

@@ -66,7 +66,7 @@ func sleep(ctx context.Context, d time.Duration) {
 func (s *backend) leave(why string, groups []string) error {
 	if !slices.ContainsFunc(groups, s.Holds) {
 		return fmt.Errorf("%s; the rotation goes on. Watch it with `%s`, or undo it with `%s`",
-			why, s.command("status --watch", one(groups)...), s.command("abort", oneOrAll(groups)))
+			why, s.command("status --watch", one(groups)...), s.abortLine(groups))
 	}
 	return fmt.Errorf("%s; the rotation is left half done. %s", why, s.howToContinue(groups))
 }
@@ -85,7 +85,7 @@ func (s *backend) stopped(rotations []*rotation.Rotation) error {
 
 func (s *backend) howToContinue(groups []string) string {
 	return fmt.Sprintf("Resume it with `%s`, or undo it with `%s`",
-		s.command("rotate", groups...), s.command("abort", oneOrAll(groups)))
+		s.command("rotate", groups...), s.abortLine(groups))
 }
 
 // one is the argument of a command that takes one group, or none for all of them.
@@ -96,8 +96,12 @@ func one(groups []string) []string {
 	return nil
 }
 
-// oneOrAll is the argument of a command that takes one group or --all.
-func oneOrAll(groups []string) string { return append(one(groups), "--all")[0] }
+func (s *backend) abortLine(groups []string) string {
+	if len(groups) == 1 {
+		return s.command("abort", groups...)
+	}
+	return s.command("abort --all")
+}
 
 // conclude prints how each rotation ended. It returns an error unless all of them ended as hoped, with no problem.
 func conclude(screen *view.Screen, now time.Time, rotations []*rotation.Rotation, hoped rotation.Outcome) error {

@@ -29,6 +29,7 @@ func rotateCommand() *cobra.Command {
 	}
 	where, policies, yes, output := addBackendFlags(cmd), addPolicyFlags(cmd), yesFlag(cmd), outputFlag(cmd)
 	all := cmd.Flags().Bool("all", false, "every enrolled group; with --local, every group that has a node in the cluster")
+	now := cmd.Flags().Bool("now", false, "pass windows, freezes and approval for this run; every other protection stays")
 	var scope api.Scope
 	cmd.Flags().BoolVar(&scope.ForceRefresh, "force-refresh", false, "replace every node, even those that are current")
 	cmd.Flags().StringSliceVar(&scope.Instances, "instance", nil,
@@ -54,9 +55,9 @@ func rotateCommand() *cobra.Command {
 				return badInput("--instance %q is not an instance ID, such as i-0123456789abcdef0", id)
 			}
 		}
-		request.Groups, request.All, request.Scope = groups, *all, scope
+		request.Groups, request.All, request.Scope, request.Now = groups, *all, scope, *now
 		return where.at(cmd, func(s *backend) error {
-			results, err := s.rotate(cmd, output.screen(cmd), request, *yes)
+			results, err := s.rotate(cmd, output.screen(cmd).Advising(s.flags), request, *yes)
 			switch {
 			case results == nil || *output != asJSON:
 				return err
@@ -131,7 +132,7 @@ func (s *backend) start(cmd *cobra.Command, screen *view.Screen, request api.Req
 	request.DryRun, request.All, request.Groups = false, false, nil
 	for _, a := range answers {
 		screen.Say(a.Message)
-		if a.Status == api.Started || a.Status == api.Resumed {
+		if a.Status == api.Started || a.Status == api.Resumed || a.Status == api.Running && request.Now {
 			request.Groups = append(request.Groups, a.Group)
 		}
 	}

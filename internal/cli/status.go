@@ -41,7 +41,7 @@ func statusCommand() *cobra.Command {
 			return statusOfSeveral(cmd, where, places, args, *output)
 		}
 		return where.at(cmd, func(s *backend) error {
-			screen := output.screen(cmd)
+			screen := output.screen(cmd).Advising(s.flags)
 			rotations, err := s.latestRotations(cmd.Context(), args)
 			if err == nil && *watch {
 				rotations, err = s.watch(cmd.Context(), screen, args, rotations)
@@ -115,7 +115,8 @@ func (s *backend) look(
 	}
 	drains, err := s.openDrains(ctx, args)
 	cluster := view.Cluster{
-		Rotations: rotations, Statuses: swept.Groups, Unenrolled: swept.Unenrolled, Flags: s.flags, Now: time.Now(),
+		Rotations: rotations, Statuses: swept.Groups, Unenrolled: swept.Unenrolled,
+		Pause: swept.PauseReason(), HeldBack: swept.Holds(), Now: time.Now(),
 	}
 	return look{cluster, drains, s}, err
 }
@@ -129,6 +130,12 @@ func (l look) print(screen *view.Screen) {
 	}
 	if len(l.Rotations)+len(l.Statuses) == 0 {
 		screen.Say("No group has been rotated in " + l.of.name + ".")
+	}
+	for _, hold := range l.HeldBack[max(0, len(l.HeldBack)-3):] {
+		screen.Say(hold.Why.Message + ".")
+	}
+	if l.Pause.Exists() {
+		screen.Say(fmt.Sprintf("No rotation starts: %s. To go on: %s", l.Pause.Message, l.of.command("resume --all")))
 	}
 	if len(l.Unenrolled) > 0 {
 		screen.Say(fmt.Sprintf("Not enrolled, and so never patched by this stack: %s. To see what that leaves outdated: %s",

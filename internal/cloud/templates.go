@@ -3,6 +3,7 @@ package cloud
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -94,6 +95,9 @@ func (t *Templates) Target(ctx context.Context, group *fleet.Group) (fleet.Targe
 	return target, nil
 }
 
+// ErrNoTemplate means that a successful read found no such launch template.
+var ErrNoTemplate = errors.New("no such launch template")
+
 func (t *Templates) resolve(
 	ctx context.Context, source fleet.Source,
 ) (current fleet.Source, read *types.LaunchTemplateVersion, err error) {
@@ -102,7 +106,7 @@ func (t *Templates) resolve(
 	current.TemplateID = aws.ToString(template.LaunchTemplateId)
 	switch {
 	case !exists || cmp.Or(source.TemplateID, current.TemplateID) != current.TemplateID:
-		return current, nil, fmt.Errorf("EC2 lists no launch template %s", cmp.Or(source.TemplateID, source.TemplateName))
+		return current, nil, fmt.Errorf("%w: %s", ErrNoTemplate, cmp.Or(source.TemplateID, source.TemplateName))
 	case source.Version == "$Latest":
 		current.Version = strconv.FormatInt(aws.ToInt64(template.LatestVersionNumber), 10)
 	case source.Version == "$Default", source.Version == "":

@@ -170,7 +170,7 @@ func (e *exam) checkTarget(ctx context.Context, g *fleet.Group) {
 		e.pass(check, target.String())
 		return
 	}
-	if !cloud.Rejected(err) {
+	if !cloud.Rejected(err) && !errors.Is(err, cloud.ErrNoTemplate) {
 		e.answered(check, "ec2", err)
 		return
 	}
@@ -183,7 +183,7 @@ func (e *exam) checkTarget(ctx context.Context, g *fleet.Group) {
 	case len(aliases) > 0:
 		e.fail(check, err.Error(), "make the parameter hold an AMI ID, with the data type aws:ec2:image",
 			e.aws(append([]string{"ssm", "get-parameters", "--names"}, aliases...)...))
-	case unread != nil && strings.Contains(unread.Error(), "NotFound"):
+	case errors.Is(err, cloud.ErrNoTemplate), unread != nil && strings.Contains(unread.Error(), "NotFound"):
 		e.fail(check, err.Error(), "point the group at a launch template version that exists",
 			e.aws("autoscaling", "update-auto-scaling-group",
 				"--auto-scaling-group-name", g.Name, "--launch-template", "LaunchTemplateName=NAME,Version=NUMBER"))

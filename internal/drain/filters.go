@@ -210,7 +210,7 @@ func keepsReturning(c *Checker, pod *cluster.Pod) Verdict {
 		return Verdict{}
 	}
 	return blocksForGood(about(pod, PodKeepsReturning, "of %s keeps coming back to the cordoned node", pod.Owner),
-		"narrow its tolerations, or set onDrainTimeout: force")
+		"narrow its tolerations, or force the node")
 }
 
 func ledgerFull(c *Checker, pod *cluster.Pod) Verdict {

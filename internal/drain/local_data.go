@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/noderoll/noderoll/internal/cluster"
@@ -62,6 +63,11 @@ func NewLocalData(s *snapshot.Snapshot) LocalData {
 // On gives a reason if the node holds data. The pod that uses the data may be stopped, or gone for the moment.
 // expendable has the claims that were found to be so while their pods were still there.
 func (l LocalData) On(node *cluster.Node, expendable []string) reason.Reason {
+	return cmp.Or(l.AllOn(node, expendable)...)
+}
+
+// AllOn is On, with a reason for each claim.
+func (l LocalData) AllOn(node *cluster.Node, expendable []string) (reasons []reason.Reason) {
 	s := l.snapshot
 	claims := lists.Where(l.claims, func(claim string) bool {
 		volume := s.Volumes[claim]
@@ -73,11 +79,11 @@ func (l LocalData) On(node *cluster.Node, expendable []string) reason.Reason {
 	expendable = append(ExpendableClaims(s, node.Name), expendable...)
 	for _, claim := range claims {
 		if volume := s.Volumes[claim]; isLocal(s, volume) && !slices.Contains(expendable, claim) {
-			return reason.New(NodeHasLocalData, "claim %s keeps data on this node, in volume %s", claim, volume.Name).
-				WithFix(localDataFix)
+			why := reason.New(NodeHasLocalData, "claim %s keeps data on this node, in volume %s", claim, volume.Name)
+			reasons = lists.With(reasons, why.WithFix(localDataFix))
 		}
 	}
-	return reason.Reason{}
+	return reasons
 }
 
 const localDataFix = "move the data, then delete the pod and its claim; or annotate the pod " +

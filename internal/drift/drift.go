@@ -100,9 +100,8 @@ func (r *Rules) difference(has, wanted fleet.Source) string {
 	fields, known := r.Target.Differences[fleet.VersionChange{TemplateID: has.TemplateID, From: has.Version, To: wanted.Version}]
 	changes = append(changes, fields...)
 	onlyTags := !slices.ContainsFunc(changes, func(field string) bool { return field != "TagSpecifications" })
-	// Where noderoll publishes the versions, a revert under $Latest is a copy of the old one, and replaces no node.
-	equivalent := len(changes) == 0 && r.Policy.Image != nil
-	if known && (equivalent || onlyTags && r.Policy.IgnoreTagChanges) {
+	// A revert under $Latest is a copy of the old version, and must not outdate the nodes that never left it.
+	if known && (len(changes) == 0 || onlyTags && r.Policy.IgnoreTagChanges) {
 		return ""
 	}
 	reason := fmt.Sprintf("%s → %s", has, wanted.Version)

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -69,6 +70,21 @@ func (s Spec) Sources() []Source {
 
 // Same reports whether both specs launch from the same sources.
 func (s Spec) Same(other Spec) bool { return slices.Equal(s.Sources(), other.Sources()) }
+
+// Images lists those of its sources that are known, each once.
+func (s Spec) Images() (images []string) {
+	for _, source := range s.Sources() {
+		if source.Image != "" && !slices.Contains(images, source.Image) {
+			images = append(images, source.Image)
+		}
+	}
+	return images
+}
+
+var imageID = regexp.MustCompile(`^ami-[0-9a-f]{8,17}$`)
+
+// IsImageID reports whether the text has the form of an AMI's ID.
+func IsImageID(text string) bool { return imageID.MatchString(text) }
 
 func (s Spec) String() string {
 	var names []string

@@ -36,7 +36,7 @@ func Of(v *rotation.View, refresh *fleet.Refresh, alarms map[string]bool) api.Fo
 	f.MaxSurge, f.MaxUnavailable = v.Policy.Limits(v.Totals.Desired)
 	f.MaxOverlap = v.Bounds().Overlap * max(1, v.Weight)
 	f.Weighted, f.LimitTooSmall = v.Weight > 0, rotation.LimitTooSmall(&v.Rotation)
-	members := rotation.Order(v)
+	members := rotation.Ordered(v)
 	// Order leaves out the nodes in Standby, such as those that an open rotation has in flight. They are outdated still.
 	members = append(lists.Where(v.Members.Outdated(), func(m *drift.Member) bool {
 		return m.State.InStandby() && !slices.Contains(members, m)

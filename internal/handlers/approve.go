@@ -23,10 +23,7 @@ func (h *Handlers) approve(ctx context.Context, request api.Request) (response a
 	if err != nil || response.Status == api.Refused {
 		return response, err
 	}
-	// The approval is stored, so the next sweep will do if this one fails.
-	if _, err := h.sweep(ctx); err != nil {
-		h.Log.WarnContext(ctx, "sweep failed", "error", err)
-	}
+	h.trySweep(ctx)
 	return response, nil
 }
 

@@ -107,7 +107,9 @@ func endOf(ended []*store.Record) string {
 }
 
 func (s *step) discover(ctx context.Context, shared commons) error {
-	s.applyControls(ctx)
+	if err := s.applyControls(ctx); err != nil {
+		return err
+	}
 	if len(s.active()) == 0 {
 		return s.share(ctx, shared)
 	}
@@ -141,25 +143,34 @@ func (s *step) discover(ctx context.Context, shared commons) error {
 	return nil
 }
 
-func (s *step) applyControls(ctx context.Context) {
+func (s *step) applyControls(ctx context.Context) error {
+	controls, err := s.Store.Controls(ctx)
+	if err != nil {
+		return err
+	}
+	status, err := s.Store.ClusterStatus(ctx)
+	if err != nil {
+		return err
+	}
+	s.holds = status.Value.Holds()
 	var names []string
 	for _, g := range s.groups {
 		names = append(names, g.rotation().Policy.Alarms...)
 	}
 	// A pause or an abort is acknowledged even when CloudWatch cannot be read. Every alarm then counts as firing.
 	alarms, unread := s.Cloud.Alarms(ctx, names)
-	s.act(ctx, func(ctx context.Context, g *group) error {
-		control, err := s.Store.Control(ctx, g.Name)
-		if err != nil {
-			return err
+	for _, g := range s.groups {
+		g.set(rotation.ApplyControls(*g.rotation(), rotation.Controls{
+			Control: controls[g.Name], ClusterPause: status.Value.Pause, Holds: s.holds, Alarms: alarms,
+		}, s.Now()))
+		// A rotation that an alarm has paused still reads its target, since a revert lets it go on.
+		r := g.rotation()
+		g.idle = r.Paused && r.Wait.Code != rotation.AlarmFiring
+		if r.Paused && len(r.Policy.Alarms) > 0 {
+			g.err = unread
 		}
-		g.set(rotation.ApplyControl(*g.rotation(), control, alarms, s.Now()))
-		g.idle = g.rotation().Paused
-		if g.idle && len(g.rotation().Policy.Alarms) > 0 {
-			return unread
-		}
-		return nil
-	})
+	}
+	return nil
 }
 
 func dueSteps(g *group, over bool) statemachine.Due {

@@ -77,8 +77,8 @@ func (x *inspection) read(ctx context.Context, asg *snapshot.Group, f *rollout.F
 	// A refused group's outdated nodes are counted all the same, so that it can become overdue.
 	f.Refusal = cmp.Or(f.Refusal, x.refusal(group))
 	err = x.readTarget(ctx, asg)
-	if err == nil && !f.Refusal.Exists() && rollout.RevertDue(status, last, asg.Target.Spec) {
-		if err := x.revert(ctx, status.Upgrade, last); err != nil {
+	if err == nil && !f.Refusal.Exists() && x.sweep.RevertDue(status, asg.Target.Spec) {
+		if err := x.revert(ctx, status, asg.Target.Spec); err != nil {
 			return err
 		}
 		err = x.readTarget(ctx, asg)

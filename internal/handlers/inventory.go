@@ -67,7 +67,8 @@ func (h *Handlers) readInventory(ctx context.Context) (read inventory.Cluster, e
 // inventoryGroup makes a sweep's reads of a group, whoever rotates it. A read that fails concerns this group alone.
 func (x *inspection) inventoryGroup(ctx context.Context, group fleet.Group) inventory.Group {
 	g := inventory.Group{
-		Status: x.sweep.Status.Of(group.Name), Last: x.sweep.Rotations[group.Name], Swept: x.ClusterName != "", Now: x.Now(),
+		Status: x.sweep.Status.Of(group.Name), Last: x.sweep.Rotations[group.Name], Swept: x.ClusterName != "",
+		Holds: x.sweep.Status.Holds(), Now: x.Now(),
 	}
 	asg, f := &snapshot.Group{Group: group}, &g.Finding
 	err := x.readTarget(ctx, asg)

@@ -70,7 +70,12 @@ func (p *proposer) propose(
 	if refusal := rotation.ClusterRefusal(v, p.ClusterName != ""); refusal.Exists() {
 		return nil, refusal, nil
 	}
-	return v.With(rotation.Begin(v, last)), none, nil
+	v.AskedAt = now
+	v = v.With(rotation.Begin(v, last))
+	if request.Now {
+		v = v.With(rotation.WithOrder(v.Rotation, rotation.Order{Command: rotation.Now, By: request.RequestedBy, At: now}))
+	}
+	return v, none, nil
 }
 
 // proposeToStart is propose, and also refuses a group that another runner has claimed.
@@ -110,5 +115,5 @@ func (h *Handlers) policyFor(ctx context.Context, request api.Request, group *fl
 			return chosen, err
 		}
 	}
-	return chosen.Override(policy.Overrides{MaxSurge: request.MaxSurge, MaxUnavailable: request.MaxUnavailable})
+	return chosen.Override(request.Overrides)
 }

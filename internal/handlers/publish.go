@@ -5,7 +5,6 @@ import (
 
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/rollout"
-	"github.com/noderoll/noderoll/internal/rotation"
 )
 
 // publish makes the group launch the image of its upgrade, and returns the new target. A repeat finds the same version.
@@ -33,14 +32,15 @@ func (h *Handlers) publish(ctx context.Context, status rollout.GroupStatus) (pub
 }
 
 // revert makes the group launch what it did before an upgrade. Under $Latest that takes a copy of the old version.
-func (h *Handlers) revert(ctx context.Context, u *rollout.Upgrade, failed *rotation.Rotation) (err error) {
+func (h *Handlers) revert(ctx context.Context, status rollout.GroupStatus, bad fleet.Spec) (err error) {
+	u := status.Upgrade
 	if u.Default {
 		err = h.Cloud.SetDefaultVersion(ctx, u.From.TemplateID, u.From.Version)
 	} else {
-		_, err = h.Cloud.PublishVersion(ctx, u.From, u.From.Image, failed.ID)
+		_, err = h.Cloud.PublishVersion(ctx, u.From, u.From.Image, "revert-"+bad.Source.Version)
 	}
 	if err == nil {
-		h.Log.WarnContext(ctx, "image reverted", "group", failed.Group, "from", u.Image, "to", u.From.Image)
+		h.Log.WarnContext(ctx, "image reverted", "group", status.Group, "from", u.Image, "to", u.From.Image)
 	}
 	return err
 }

@@ -19,8 +19,17 @@ import (
 // observe reads the step's groups in one call and the cluster's nodes once, and brings each rotation up to date with
 // them. With readiness, it also reads what it takes to tell which nodes are usable.
 func (s *step) observe(ctx context.Context, readiness bool) (err error) {
-	if err := s.readTargets(ctx); err != nil || len(s.active()) == 0 {
+	if err := s.readTargets(ctx); err != nil {
 		return err
+	}
+	s.snapshot.Now = s.Now()
+	for _, g := range s.active() {
+		if g.idle = g.rotation().Paused; g.idle || len(s.holds) > 0 {
+			g.set(rotation.ObserveTarget(rotation.NewView(*g.rotation(), s.snapshot, drain.Ledger{}), s.holds))
+		}
+	}
+	if len(s.active()) == 0 {
+		return nil
 	}
 	if s.kube, err = s.readNodes(ctx, s.snapshot); err != nil {
 		return err

@@ -1,9 +1,11 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/drift"
@@ -23,6 +25,9 @@ type asked struct {
 	record *store.Record
 	// view is set if a new rotation is to start.
 	view *rotation.View
+	// hold is what would keep the sweep from starting it. urgent is the order for a rotation that is open already.
+	hold   reason.Reason
+	urgent *rotation.Order
 }
 
 // rotate starts or resumes the rotations of the request's groups. If a group that it names is refused, none starts.
@@ -89,18 +94,26 @@ func (h *Handlers) assess(ctx context.Context, names []string, request api.Reque
 	if err != nil {
 		return nil, err
 	}
+	status, err := h.Store.ClusterStatus(ctx)
+	if err != nil {
+		return nil, err
+	}
+	cluster := status.Value
+	for _, record := range records {
+		cluster = cluster.WithoutLifted(record.Rotation)
+	}
 	var p *proposer
 	executions, groups := h.newLiveness(), make([]*asked, len(names))
 	for i, record := range records {
 		g := &asked{Answer: api.Answer{Group: names[i]}, record: record}
 		groups[i] = g
 		if record.Rotation.IsOpen() {
-			err = g.assessOpen(ctx, executions)
+			err = g.assessOpen(ctx, executions, request)
 		} else if p == nil {
 			p, err = h.newProposer(ctx, names)
 		}
 		if err == nil && !record.Rotation.IsOpen() {
-			err = g.assessNew(ctx, p, request)
+			err = g.assessNew(ctx, p, request, cluster)
 		}
 		if err != nil {
 			return nil, err
@@ -109,7 +122,7 @@ func (h *Handlers) assess(ctx context.Context, names []string, request api.Reque
 	return groups, nil
 }
 
-func (g *asked) assessOpen(ctx context.Context, executions liveness) error {
+func (g *asked) assessOpen(ctx context.Context, executions liveness, request api.Request) error {
 	r := g.record.Rotation
 	alive, err := executions.alive(ctx, r.Lease)
 	g.Rotation, g.Status, g.Message = r.ID, api.Running, r.Group+" is being rotated already"
@@ -118,13 +131,39 @@ func (g *asked) assessOpen(ctx context.Context, executions liveness) error {
 		g.Message = fmt.Sprintf("%s: rotation %s had stopped, and goes on with the policy that it started with.",
 			r.Group, r.ID)
 	}
+	if request.Now && !r.Urgent() && r.Undo == nil {
+		g.urgent = &rotation.Order{Command: rotation.Now, By: request.RequestedBy, At: executions.Now()}
+		g.Message = strings.TrimSuffix(g.Message, ".") + "; it will pass windows, freezes and approval."
+	}
+	if !asksNothingNew(request, r) {
+		g.Status, g.Code, g.urgent = api.Refused, rotation.OtherSettings, nil
+		g.Message = fmt.Sprintf("rotation %s of %s is open, with other settings. Leave them out to go on with it, change "+
+			"its surge or timeouts with noderoll set, or abort it and start again", r.ID, r.Group)
+	}
 	return err
 }
 
-func (g *asked) assessNew(ctx context.Context, p *proposer, request api.Request) error {
+// asksNothingNew is true if the request's policy, overrides and scope are already the open rotation's.
+func asksNothingNew(request api.Request, r *rotation.Rotation) bool {
+	wanted, err := cmp.Or(request.Policy, &r.Policy).Override(request.Overrides)
+	beyondScope := func(instance string) bool { return !slices.Contains(r.Scope.Instances, instance) }
+	return err == nil && (&rotation.Rotation{Policy: wanted}).Equal(&rotation.Rotation{Policy: r.Policy}) &&
+		(r.Scope.ForceRefresh || !request.Scope.ForceRefresh) && !slices.ContainsFunc(request.Scope.Instances, beyondScope)
+}
+
+func (g *asked) assessNew(ctx context.Context, p *proposer, request api.Request, cluster rollout.ClusterStatus) error {
 	v, refusal, err := p.proposeToStart(ctx, g.Group, request, g.record.Rotation)
-	if v != nil && request.All && v.Policy.Mode == policy.Observe {
-		refusal = reason.New(rollout.ObserveOnly, "its policy says to observe only; name it to rotate it all the same")
+	if v != nil && rotation.HasWork(v) {
+		g.hold = cluster.HoldOn(v.Members.NewImages(v.Target), cluster.Of(g.Group).Asked.At)
+		refusal = cmp.Or(refusal, cluster.PauseReason())
+	}
+	const nameIt = "; name the group to rotate it all the same"
+	switch {
+	case v == nil || !request.All:
+	case v.Policy.Mode == policy.Observe:
+		refusal = reason.New(rollout.ObserveOnly, "its policy says to observe only"+nameIt)
+	case g.hold.Exists():
+		refusal = cmp.Or(refusal, reason.New(g.hold.Code, "%s"+nameIt, g.hold.Message))
 	}
 	if request.All && p.onlyDrains(ctx, g.Group, request) {
 		refusal = reason.New(rollout.DrainsOnly, "its policy says to drain only; name it to rotate it all the same")
@@ -136,6 +175,9 @@ func (g *asked) assessNew(ctx context.Context, p *proposer, request api.Request)
 		g.Message = fmt.Sprintf("cannot rotate %s: %s", g.Group, refusal.Message)
 	case rotation.HasWork(v):
 		g.Status, g.Message, g.view = api.Started, rotation.Intent(v), v
+		if g.hold.Exists() {
+			g.Message += " This asks for the image although " + g.hold.Message + "."
+		}
 	default:
 		g.Status, g.Message = api.Current, fmt.Sprintf("%s is up to date with %s", v.Group, v.Target)
 	}
@@ -196,6 +238,11 @@ func (h *Handlers) begin(ctx context.Context, groups []*asked) error {
 	}
 	var records []*store.Record
 	for _, g := range groups {
+		if g.urgent != nil {
+			if _, err := h.give(ctx, g.record.Rotation, *g.urgent, false); err != nil {
+				return err
+			}
+		}
 		switch {
 		case g.view != nil:
 			g.view.OutdatedSince = status.Value.Of(g.Group).OutdatedSinceFor(&g.view.Rotation, g.record.Rotation)

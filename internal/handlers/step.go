@@ -31,6 +31,8 @@ type step struct {
 	pass   *statemachine.Pass
 	groups []*group
 
+	// holds are read by discover alone.
+	holds []rotation.Hold
 	// These are set by observe.
 	kube     *kube.Client
 	snapshot *snapshot.Snapshot

@@ -42,7 +42,9 @@ type Group struct {
 	Swept  bool
 	Status rollout.GroupStatus
 	Last   *rotation.Rotation
-	Now    time.Time
+	// Holds are the images that operators have stopped.
+	Holds []rotation.Hold
+	Now   time.Time
 }
 
 // instances includes the warm pool's, which would enter service as they are.
@@ -92,7 +94,11 @@ func (g *Group) judge(
 	if listed.Why = offTarget; !instance.State.Warm() {
 		listed.Why = cmp.Or(offTarget, rules.Reason(instance, node))
 	}
+	rejected := slices.IndexFunc(g.Holds, func(h rotation.Hold) bool { return h.Rejected && h.Image == listed.Image })
 	switch {
+	case listed.Why == "" && rejected >= 0:
+		listed.Why, listed.OutdatedSince = g.Holds[rejected].Why.Message, latest(g.Holds[rejected].At, instance.LaunchedAt)
+		return in(listed, api.NodeOutdated, reason.New(rotation.ImageHeldBack, "its group still launches that image"))
 	case listed.Why == "" && listed.Image == "":
 		return in(listed, api.NodeUnknown, reason.New(ImageUnknown, "EC2 does not list the instance yet"))
 	case listed.Why == "" && g.Doubt.Exists():

@@ -58,7 +58,7 @@ func (r *Runner) Trigger(ctx context.Context, request api.Request) (api.Response
 		return api.Response{}, err
 	}
 	var cluster *rest.Config
-	if elsewhere == "" {
+	if needsCluster(request, elsewhere != "") {
 		if cluster, err = r.cluster(); err != nil {
 			return api.Response{}, err
 		}
@@ -77,6 +77,12 @@ func (r *Runner) Trigger(ctx context.Context, request api.Request) (api.Response
 		return api.Response{Status: api.Refused, Message: message}, nil
 	}
 	return wiring.Local(r.host, cluster, r.state.Store, executions{r, groups}).Trigger(ctx, request)
+}
+
+// needsCluster is false of a request that is only stored, so that it can be made with no kubeconfig at hand.
+func needsCluster(request api.Request, runsElsewhere bool) bool {
+	clusterWide := request.Action == api.Reject || request.All && (request.Action == api.Pause || request.Action == api.Resume)
+	return request.Node != "" || !runsElsewhere && !clusterWide
 }
 
 func firstWhere(groups []string, match func(string) (bool, error)) (string, error) {

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/noderoll/noderoll/internal/rotation"
 )
@@ -19,13 +20,13 @@ func open(t *testing.T, path, account, region string) *State {
 
 func TestOneFileKeepsAccountsAndRegionsApart(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "state.json")
-	if err := open(t, path, "1", "eu-west-1").SetControl(t.Context(), "workers", rotation.Control{Command: rotation.Abort}); err != nil {
+	if err := open(t, path, "1", "eu-west-1").AddHistory(t.Context(), &rotation.Rotation{Group: "workers", ID: "1"}, time.Now().Add(time.Hour)); err != nil {
 		t.Fatal(err)
 	}
 	for where, want := range map[[2]string]bool{{"1", "eu-west-1"}: true, {"2", "eu-west-1"}: false, {"1", "us-east-1"}: false} {
-		control, err := open(t, path, where[0], where[1]).Control(t.Context(), "workers")
-		if err != nil || (control != nil) != want {
-			t.Errorf("%v sees %v, %v", where, control, err)
+		history, err := open(t, path, where[0], where[1]).History(t.Context(), "workers")
+		if err != nil || (len(history) > 0) != want {
+			t.Errorf("%v sees %v, %v", where, history, err)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/noderoll/noderoll/internal/advice"
 	"github.com/noderoll/noderoll/internal/interruption"
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/policy"
@@ -36,19 +37,10 @@ type Alert struct {
 	Code     reason.Code `json:"code,omitempty"`
 	Message  string      `json:"message"`
 	// Deadline is when noderoll stops waiting for a person, and Then what happens.
-	Deadline time.Time `json:"deadline,omitzero"`
-	Then     string    `json:"then,omitempty"`
-	Commands []Command `json:"commands,omitempty"`
+	Deadline time.Time        `json:"deadline,omitzero"`
+	Then     string           `json:"then,omitempty"`
+	Commands []advice.Command `json:"commands,omitempty"`
 }
-
-// Command is one of noderoll's, less the flags that name the stack.
-type Command struct {
-	Verb  string   `json:"verb"`
-	Args  []string `json:"args"`
-	Flags []string `json:"flags,omitempty"`
-}
-
-func command(verb string, args ...string) Command { return Command{Verb: verb, Args: args} }
 
 // State is everything stored that alerts follow from. An alert that a crash has kept from being raised is therefore
 // found by whoever looks next.
@@ -88,7 +80,7 @@ func merged(all []Alert) (alerts []Alert) {
 		}
 		alerts[i].Groups = lists.With(alerts[i].Groups, a.Groups[0])
 		if a.Kind == ApprovalNeeded {
-			alerts[i].Commands = []Command{command("approve", alerts[i].Groups...)}
+			alerts[i].Commands = []advice.Command{advice.Run("approve", alerts[i].Groups...)}
 		}
 	}
 	return alerts
@@ -115,7 +107,7 @@ func (s State) ofRotation(r *rotation.Rotation, name string) Alert {
 	a := Alert{
 		Cause: name + " " + r.Group, Groups: []string{r.Group}, Kind: RotationBlocked, Rotation: r.ID,
 		Message:  "rotation " + r.ID + " has not got past what held the group up",
-		Commands: []Command{command("status", r.Group)},
+		Commands: []advice.Command{advice.Run("status", r.Group)},
 	}
 	if strings.HasPrefix(name, badImage) {
 		a.Cause = name
@@ -123,49 +115,39 @@ func (s State) ofRotation(r *rotation.Rotation, name string) Alert {
 	switch n := blockedNode(r, s.Now); {
 	case r.Ended():
 		a.Kind, a.Outcome, a.Code, a.Message = RotationEnded, string(r.Outcome), endCode(r), r.Summary
-		a.Commands = append(a.Commands, command("history", r.Group, r.ID))
+		a.Commands = append(a.Commands, advice.Run("history", r.Group, r.ID))
 		if r.Undo == nil || !r.Undo.BadTarget {
-			a.Commands = append(a.Commands, command("rotate", r.Group))
+			a.Commands = append(a.Commands, advice.Run("rotate", r.Group))
+		}
+		for _, skip := range lists.First(r.Skipped, 1) {
+			a.Commands = append(a.Commands, advice.ForSkipped(r, skip)...)
 		}
 	case name != blocked:
 	case n != nil:
 		a.Instance, a.Code, a.Message = n.Instance, n.Wait.Code, n.String()+": "+n.Wait.Sentence()
-		a.Deadline, a.Then, a.Commands = n.Wait.Deadline, atTimeout(r, n), append(a.Commands, steering(r, n)...)
+		a.Deadline, a.Then, a.Commands = n.Wait.Deadline, atTimeout(r, n), append(a.Commands, advice.ForNode(r, n)...)
 	case r.CallFailure.Exists():
 		a.Code, a.Message = r.CallFailure.Code, r.CallFailure.Sentence()
 		a.Deadline, a.Then = r.CallFailure.Deadline, "the rotation is given up"
-		a.Commands = append(a.Commands, command("doctor", r.Group))
+		a.Commands = append(a.Commands, advice.Run("doctor", r.Group))
 	}
 	return a
 }
 
-func mayForce(n *replacement.Node) bool { return n.Pods > 0 && n.ForcedAt.IsZero() && !n.IsSurplus() }
-
 func atTimeout(r *rotation.Rotation, n *replacement.Node) string {
-	switch action := r.Policy.OnDrainTimeout; {
-	case action == policy.Force && mayForce(n):
+	switch {
+	case n.WillBeForced(&r.Policy) && n.MayBeForced():
 		return "its pods are deleted"
-	case action == policy.Stop:
+	case r.Policy.OnDrainTimeout == policy.Stop:
 		return "the rotation fails and is undone"
 	}
 	return "the node is skipped"
 }
 
-// steering lists the ways out of a blocked drain, the mildest first.
-func steering(r *rotation.Rotation, n *replacement.Node) []Command {
-	longer := command("set", r.Group)
-	longer.Flags = []string{"--drain-timeout", fmt.Sprintf("%dh", max(2, 2*int(r.Policy.DrainTimeout.Hours())))}
-	commands := []Command{longer, command("skip", r.Group, n.String())}
-	if mayForce(n) {
-		commands = append(commands, command("force", r.Group, n.String()))
-	}
-	return commands
-}
-
 func ofGroupStatus(status rollout.GroupStatus) []Alert {
 	a := Alert{
 		Groups: []string{status.Group}, Kind: GroupRefused, Code: status.Code, Message: status.Reason,
-		Commands: []Command{command("doctor", status.Group)},
+		Commands: []advice.Command{advice.Run("doctor", status.Group)},
 	}
 	switch {
 	case status.State == rollout.AwaitingApproval:
@@ -187,7 +169,7 @@ func ofDrain(d interruption.Drain) []Alert {
 	case d.Result == "" && d.Alerted && !d.IsResting():
 		a.Cause, a.Kind, a.Code, a.Message = "drain "+d.Group, DrainBlocked, d.Wait.Code, d.String()+": "+d.Wait.Sentence()
 		a.Deadline, a.Then = d.Wait.Deadline, "what is left on the node is deleted"
-		a.Commands = []Command{command("status", d.Group)}
+		a.Commands = []advice.Command{advice.Run("status", d.Group)}
 		if d.IsScheduled() {
 			// This one can last for weeks, and must not hide a hook's.
 			a.Cause, a.Message = "scheduled "+d.Group, words.Clauses(a.Message, d.Why)
@@ -197,7 +179,7 @@ func ofDrain(d interruption.Drain) []Alert {
 		}
 	case EndsInAlert(d):
 		a.Cause, a.Kind, a.Outcome, a.Code = "forced "+d.Group, DrainEnded, string(d.Result), d.BlockedCode
-		a.Message, a.Commands = d.String()+": "+howItEnded(d), []Command{command("history", d.Group)}
+		a.Message, a.Commands = d.String()+": "+howItEnded(d), []advice.Command{advice.Run("history", d.Group)}
 	default:
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/noderoll/noderoll/internal/advice"
 	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/rotation"
 )
@@ -13,7 +14,7 @@ import (
 var origin = Origin{Account: "123456789012", Region: "eu-west-1", Stack: "nodes", Cluster: "prod"}
 
 func pageFor(group, message string) Page {
-	alert := Alert{Kind: RotationEnded, Outcome: "Failed", Groups: []string{group}, Message: message, Commands: []Command{command("status", group)}}
+	alert := Alert{Kind: RotationEnded, Outcome: "Failed", Groups: []string{group}, Message: message, Commands: []advice.Command{advice.Run("status", group)}}
 	return Message{Entry: Entry{Alert: alert}}.Page(origin)
 }
 

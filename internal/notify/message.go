@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -55,22 +54,9 @@ func (m Message) Page(from Origin) Page {
 		p.Message = m.Resolution + ". The alert was: " + m.Message
 	}
 	for _, c := range m.Commands {
-		p.Commands = append(p.Commands, c.line(from))
+		p.Commands = append(p.Commands, c.Line(" --stack "+shell.Word(from.Stack)+" --region "+shell.Word(from.Region)))
 	}
 	return p
-}
-
-func (c Command) line(from Origin) string {
-	flags := slices.Concat(c.Flags, []string{"--stack", from.Stack, "--region", from.Region})
-	all := slices.Concat(c.Args, flags)
-	if slices.ContainsFunc(c.Args, func(arg string) bool { return strings.HasPrefix(arg, "-") }) {
-		all = slices.Concat(flags, []string{"--"}, c.Args)
-	}
-	line := "noderoll " + c.Verb
-	for _, word := range all {
-		line += " " + shell.Word(word)
-	}
-	return line
 }
 
 // EventKind is the detail-type of the page's event.

@@ -19,6 +19,7 @@ type tier int
 const (
 	unusableTier tier = iota
 	deletingTier
+	urgentTier
 	ordinaryTier
 	blockedTier
 )
@@ -76,12 +77,16 @@ func rank(in Input, m *drift.Member, average *fit.Usage) *ranked {
 		}
 	}
 	switch {
+	case in.Forced(m):
+		r.tier = urgentTier
 	case blocked:
 		r.tier = blockedTier
 	case m.State == fleet.InService && in.Unusable(m) && !m.CordonedByOwner():
 		r.tier = unusableTier
 	case m.Node.Deleting:
 		r.tier = deletingTier
+	case in.Withdrawn(m):
+		r.tier = urgentTier
 	}
 	return r
 }

@@ -47,23 +47,3 @@ func (p *Policy) Finish(given map[string]bool) {
 
 // SetDefaults implements document.Defaulter.
 func (h *Hook) SetDefaults() { h.Timeout = Duration{DefaultHookTimeout} }
-
-// Overrides are the budgets given on a command line. Nil keeps the policy's own.
-type Overrides struct {
-	MaxSurge       *Amount `json:"maxSurge,omitempty"`
-	MaxUnavailable *Amount `json:"maxUnavailable,omitempty"`
-}
-
-// Override returns the policy with the overrides in place, or an error if they make it invalid.
-func (p Policy) Override(o Overrides) (Policy, error) {
-	if o.MaxSurge != nil {
-		p.MaxSurge = *o.MaxSurge
-	}
-	if o.MaxUnavailable != nil {
-		p.MaxUnavailable = *o.MaxUnavailable
-	}
-	if err := p.Validate(); err != nil {
-		return Policy{}, err
-	}
-	return p, nil
-}

@@ -72,15 +72,15 @@ type timeoutAction func(n Node, why reason.Reason, now time.Time) Decision
 
 func keepWaiting(n Node, _ reason.Reason, _ time.Time) Decision { return keep(n) }
 
-// skip gives up on the node and puts it back.
-func skip(n Node, why reason.Reason, now time.Time) Decision {
+// Skip gives up on the node and puts it back.
+func Skip(n Node, why reason.Reason, now time.Time) Decision {
 	n.Blocked, n.BlockedCode = why.Message, why.Code
 	return Decision{Node: n.Enter(Returning, now), Skipped: why}
 }
 
-// stop is skip, and also ends the rotation unless the node is only surplus.
+// stop is Skip, and also ends the rotation unless the node is only surplus.
 func stop(n Node, why reason.Reason, now time.Time) Decision {
-	d := skip(n, why, now)
+	d := Skip(n, why, now)
 	if !n.ScalesIn() {
 		d.Stop = why
 	}

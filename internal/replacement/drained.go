@@ -86,11 +86,11 @@ func keepLocalData(n Node, f TerminationFacts) (Decision, bool) {
 	switch {
 	case !why.Exists():
 		return keep(n), true
-	case f.Policy.OnDrainTimeout == policy.Force && !n.IsSurplus():
+	case n.WillBeForced(f.Policy):
 		return keep(n.WithForced("destroyed data: " + why.Message)), true
 	}
 	why.Message = why.Sentence()
-	return skip(n, why, f.Now), false
+	return Skip(n, why, f.Now), false
 }
 
 func awaitHook(point policy.HookPoint) terminationWait {
@@ -120,7 +120,7 @@ func awaitCapacity(n Node, f TerminationFacts) (Decision, bool) {
 	if !why.Exists() {
 		return keep(n), true
 	}
-	return f.wait(n, why, f.Policy.ReadyTimeout.Duration, skip), false
+	return f.wait(n, why, f.Policy.ReadyTimeout.Duration, Skip), false
 }
 
 // awaitAttachedBalancers waits for EnteringStandby to end, which takes as long as the group's deregistration delay.

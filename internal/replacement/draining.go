@@ -14,6 +14,9 @@ import (
 // MayStillJoin is the wait for an instance with no node to be old enough to count as never having joined.
 const MayStillJoin reason.Code = "MayStillJoin"
 
+// orderedPatience is how long the drain of a node that an operator has forced may stand still.
+const orderedPatience = 30 * time.Second
+
 // DrainTopic gives a drain one deadline, whichever pod it waits for.
 const DrainTopic reason.Topic = "drain"
 
@@ -82,7 +85,7 @@ func AwaitDrain(n Node, f Facts, d DrainFacts) Decision {
 	case d.WayBack.Exists():
 		n.Wait = reason.Until(d.WayBack, n.Since, d.WayBackEnds)
 		if f.Expired(n.Wait) {
-			return skip(n, d.WayBack, f.Now)
+			return Skip(n, d.WayBack, f.Now)
 		}
 		return keep(n)
 	default:
@@ -101,6 +104,9 @@ func AwaitDrain(n Node, f Facts, d DrainFacts) Decision {
 	if why.Routine {
 		deadline = f.Deadline(n.Times.Cordoned, f.Policy.BatchTimeout.Duration)
 	}
+	if n.ForceOrdered && n.ForcedAt.IsZero() && !other.Exists() {
+		deadline = f.Deadline(n.Since, orderedPatience)
+	}
 	n.Wait = reason.Wait{For: DrainTopic, Reason: why, Since: n.Since, Deadline: deadline}
 	if !f.Expired(n.Wait) {
 		return keep(n)
@@ -111,14 +117,14 @@ func AwaitDrain(n Node, f Facts, d DrainFacts) Decision {
 // timeOutDrain does what the policy says. Force is for pods that will not go, never for a missing replacement.
 func timeOutDrain(n Node, f Facts, heldByPods bool) Decision {
 	why := n.Wait.Reason
-	switch action := f.Policy.OnDrainTimeout; {
-	case action == policy.Force && heldByPods && n.ForcedAt.IsZero() && !n.IsSurplus():
+	switch {
+	case n.WillBeForced(f.Policy) && heldByPods && n.ForcedAt.IsZero():
 		n.ForcedAt, n.Since, n.Wait.Deadline = f.Now, f.Now, f.Now.Add(f.Policy.DrainTimeout.Duration)
 		return Decision{Node: n, Notice: fmt.Sprintf("forcing the drain of %s: %s", n, why.Message)}
-	case action == policy.Stop:
+	case f.Policy.OnDrainTimeout == policy.Stop:
 		why.Message = fmt.Sprintf("the drain of %s timed out: %s", n, why.Sentence())
 		return stop(n, why, f.Now)
 	}
 	why.Message = why.Sentence()
-	return skip(n, why, f.Now)
+	return Skip(n, why, f.Now)
 }

@@ -67,7 +67,7 @@ func HookAnswered(n Node, clock reason.Clock, p *policy.Policy, answer HookAnswe
 	}
 	failure := reason.New(HookFailed, "the %s hook failed: %s", answer.Point, message)
 	if !answer.Done && answer.Point != policy.AfterTerminate {
-		return skip(n, failure, clock.Now)
+		return Skip(n, failure, clock.Now)
 	}
 	n.Hooks, n.Wait = lists.With(n.Hooks, answer.Point), reason.Wait{}
 	if answer.Point == policy.AfterDrain {

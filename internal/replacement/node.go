@@ -48,8 +48,9 @@ type Node struct {
 	Lap      Lap  `json:"lap,omitzero"`
 	// Deregistering is set while a load balancer is finishing its requests to the node, and nothing else holds it up.
 	Deregistering bool `json:"deregistering,omitempty"`
-	// ForcedAt is when the drain timed out under a policy that says force.
-	ForcedAt time.Time `json:"forcedAt,omitzero"`
+	// ForceOrdered is set if an operator has forced the node. ForcedAt is when its pods' deletion began.
+	ForceOrdered bool      `json:"forceOrdered,omitempty"`
+	ForcedAt     time.Time `json:"forcedAt,omitzero"`
 	// Forced says what was deleted, left behind or not waited for.
 	Forced []string `json:"forced,omitempty"`
 	// Expendable lists the claims whose data may end with the node, as its pods said while they were there.
@@ -104,6 +105,14 @@ func (n Node) IsSurplus() bool { return n.Strategy.Traits().Replacement == capac
 
 // ScalesIn is true of a surplus instance whose removal brings the group back to its size. An undo goes on with it.
 func (n Node) ScalesIn() bool { return n.IsSurplus() && n.Strategy.Traits().Decrements }
+
+// WillBeForced is true if the pods that hold the node are deleted in the end, and its data given up.
+func (n Node) WillBeForced(p *policy.Policy) bool {
+	return (n.ForceOrdered || p.OnDrainTimeout == policy.Force) && !n.IsSurplus()
+}
+
+// MayBeForced is true while there are pods that force would delete.
+func (n Node) MayBeForced() bool { return n.Pods > 0 && n.ForcedAt.IsZero() && !n.IsSurplus() }
 
 // WithForced records things that were deleted, left behind or not waited for. The list is bounded, whatever keeps
 // coming back to the node.

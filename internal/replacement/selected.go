@@ -17,7 +17,7 @@ func AwaitGroup(n Node, f Facts, held reason.Reason) Decision {
 	why := cmp.Or(held, busy)
 	n.Wait = f.WaitFor(reason.Topic(GroupBusy), n.Wait, why, f.groupTimeout())
 	if f.Expired(n.Wait) {
-		return skip(n, why, f.Now)
+		return Skip(n, why, f.Now)
 	}
 	return keep(n)
 }

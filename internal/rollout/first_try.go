@@ -81,7 +81,7 @@ func (t FirstTry) next(sharers []*sharer, running []*rotation.Rotation) FirstTry
 // nextBake is the shortest bakeTime that some rotation waits for and the try has yet to last, or zero.
 func (t FirstTry) nextBake(running []*rotation.Rotation) (next time.Duration) {
 	for _, r := range running {
-		bake := r.Policy.BakeTime.Duration
+		bake := r.BakeTime().Duration
 		if bake > t.Baked && (next == 0 || bake < next) && r.NeedsTry() && r.Change() == t.Change {
 			next = bake
 		}
@@ -93,7 +93,7 @@ func (t FirstTry) nextBake(running []*rotation.Rotation) (next time.Duration) {
 func (t FirstTry) fillIn(s *sharer, running []*rotation.Rotation) {
 	r, share := s.rotation, &s.share
 	share.ImagePassedAt = r.Share.ImagePassedAt
-	switch bake := r.Policy.BakeTime.Duration; {
+	switch bake := r.BakeTime().Duration; {
 	case r.Group == t.Group:
 		share.Watch = t.nextBake(running)
 	case !share.ImagePassedAt.IsZero():

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/rotation"
@@ -18,9 +17,7 @@ const (
 	firstDelay   = time.Hour
 	longestDelay = 24 * time.Hour
 
-	mostBadImages = 100
-
-	howToLift = "; change the target, or ask again with noderoll rotate"
+	howToLift = "; change the target, or ask for it again"
 )
 
 func blamesTarget(r *rotation.Rotation) bool {
@@ -30,13 +27,14 @@ func blamesTarget(r *rotation.Rotation) bool {
 // withEndings is the status of the groups that were found, in that order, once each rotation that has ended since
 // the last sweep is taken into account.
 func (s Sweep) withEndings(findings []Finding) ClusterStatus {
-	next := ClusterStatus{BadImages: s.Status.BadImages}
+	next := s.Status
+	next.Groups = nil
 	for _, f := range findings {
 		status, last := s.Status.Of(f.Group), s.Rotations[f.Group]
 		status.Retiring, status.AtRisk = f.Retiring, f.AtRisk
 		status.HeedsRebalance = f.Policy.OnRebalance != policy.RebalanceIgnore
 		if last != nil && last.Ended() && last.ID != status.Seen {
-			status.Seen, next.BadImages = last.ID, s.badImagesAfter(next.BadImages, last, f)
+			status.Seen, next = last.ID, s.withBlamed(next.WithoutLifted(last), last, f)
 			switch last.Outcome {
 			case rotation.Failed, rotation.Incomplete:
 				status.Failures++
@@ -50,31 +48,25 @@ func (s Sweep) withEndings(findings []Finding) ClusterStatus {
 	return next
 }
 
-// badImagesAfter adds the images that a rotation blamed, and removes those that it succeeded on.
-func (s Sweep) badImagesAfter(bad []BadImage, last *rotation.Rotation, f Finding) []BadImage {
-	for _, source := range last.Target.Sources() {
+// withBlamed holds back the images that a rotation has failed on.
+func (s Sweep) withBlamed(status ClusterStatus, last *rotation.Rotation, f Finding) ClusterStatus {
+	for _, image := range last.Target.Images() {
 		// An image that the group's nodes run already is not what broke their replacements.
-		proven := f.Target.Same(last.Target) && f.Outdated > 0 && !slices.Contains(f.NewImages, source.Image)
-		blamed := blamesTarget(last) && source.Image != "" && !proven && !s.bootsElsewhere(last, source.Image)
-		// An image that has run no pod is not proven.
-		cleared := last.Outcome == rotation.Succeeded && last.Totals.Replaced > 0 && last.Totals.Evictions > 0
-		bad = slices.DeleteFunc(slices.Clone(bad), func(b BadImage) bool {
-			return b.Image == source.Image && (blamed || cleared && last.StartedAt.After(b.At))
-		})
-		if blamed {
-			bad = append(bad, BadImage{Image: source.Image, Group: f.Group, At: last.EndedAt})
+		proven := f.Target.Same(last.Target) && f.Outdated > 0 && !slices.Contains(f.NewImages, image)
+		if blamesTarget(last) && !proven && !s.bootsElsewhere(last, image) {
+			status = status.with(BadImage{Image: image, Group: f.Group, At: last.EndedAt})
 		}
 	}
 	if last.Undo != nil && last.Undo.Recall.Image != "" {
-		bad = append(slices.Clip(bad), BadImage{Image: last.Undo.Recall.Image, Group: f.Group, At: last.EndedAt})
+		status = status.with(BadImage{Image: last.Undo.Recall.Image, Group: f.Group, At: last.EndedAt})
 	}
-	return bad[max(0, len(bad)-mostBadImages):]
+	return status
 }
 
 // bootsElsewhere is true if the rotation failed for want of a usable instance, while the image gave another group one.
 func (s Sweep) bootsElsewhere(failed *rotation.Rotation, image string) bool {
 	for _, other := range s.Rotations {
-		uses := slices.ContainsFunc(other.Target.Sources(), func(source fleet.Source) bool { return source.Image == image })
+		uses := slices.Contains(other.Target.Images(), image)
 		if uses && other != failed && other.Booted.Slowest > 0 && !blamesTarget(other) {
 			return len(failed.Undo.Recall.Workloads) == 0 && failed.Undo.Code != rotation.FailedInOtherGroup
 		}
@@ -100,20 +92,11 @@ func (s Sweep) hold(status GroupStatus, f Finding) reason.Reason {
 	case last != nil && last.Outcome == rotation.Aborted:
 		why = reason.New(TargetAborted, "rotation %s of this target was aborted%s", last.ID, howToLift)
 	}
-	for _, image := range f.NewImages {
-		why = cmp.Or(why, s.badImage(status, image))
+	held := s.Status.HoldOn(f.NewImages, status.Asked.At)
+	if held.Exists() {
+		held.Message += howToLift
 	}
-	return why
-}
-
-func (s Sweep) badImage(status GroupStatus, image string) reason.Reason {
-	for _, bad := range s.Status.BadImages {
-		if bad.Image == image && !status.Asked.At.After(bad.At) {
-			return reason.New(ImageHeldBack,
-				"%s failed in %s, and is held back from every group; publish another, or send a request event", image, bad.Group)
-		}
-	}
-	return reason.Reason{}
+	return cmp.Or(why, held)
 }
 
 // retry is when the group may be tried again, and why not before.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/noderoll/noderoll/internal/fleet"
-	"github.com/noderoll/noderoll/internal/rotation"
 )
 
 // Upgrade is a launch template version that differs from another only in its image.
@@ -64,11 +63,20 @@ func Upgraded(spec fleet.Spec, version, image string) fleet.Spec {
 	return spec
 }
 
-// RevertDue reports whether the group still launches a version that noderoll published and a rotation failed on.
-func RevertDue(status GroupStatus, last *rotation.Rotation, target fleet.Spec) bool {
-	u := status.Upgrade
-	return u != nil && blamesTarget(last) && last.Target.Same(target) &&
-		target.Source.TemplateID == u.From.TemplateID && target.Source.Image == u.Image &&
+// RevertDue reports whether the group still launches a version that noderoll published, and that a rotation has failed
+// on or an operator rejected.
+func (s Sweep) RevertDue(status GroupStatus, target fleet.Spec) bool {
+	u, last := status.Upgrade, s.Rotations[status.Group]
+	launchesIt := status.Published(target.Source.Image) && target.Source.TemplateID == u.From.TemplateID &&
 		// A sweep may have died between publishing the version and storing its number.
 		(u.Version == "" || target.Source.Version == u.Version)
+	rejected := slices.ContainsFunc(s.Status.BadImages, func(b BadImage) bool {
+		return b.Rejected && b.holds(target.Source.Image, status.Asked.At) && (last == nil || !last.AskedAt.After(b.At))
+	})
+	return launchesIt && (rejected || blamesTarget(last) && last.Target.Same(target))
+}
+
+// Published reports whether the image is the last that noderoll has put in the group's launch template.
+func (g GroupStatus) Published(image string) bool {
+	return g.Upgrade != nil && g.Upgrade.Image == image
 }

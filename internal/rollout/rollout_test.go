@@ -178,7 +178,7 @@ func TestOnlyAVersionThatNoderollPublishedIsReverted(t *testing.T) {
 		"nothing was published":      {nil, blamed, false},
 		"failed for another reason":  {published("2"), &rotation.Rotation{Target: target, Outcome: rotation.Failed}, false},
 	} {
-		if got := RevertDue(GroupStatus{Upgrade: c.upgrade}, c.last, target); got != c.want {
+		if got := (Sweep{Rotations: map[string]*rotation.Rotation{"": c.last}}).RevertDue(GroupStatus{Upgrade: c.upgrade}, target); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

@@ -20,13 +20,8 @@ type ClusterStatus struct {
 	Unenrolled []string `json:"unenrolled,omitempty"`
 	// BadImages are held back from every group.
 	BadImages []BadImage `json:"badImages,omitempty"`
-}
-
-// BadImage is an image that a rotation has failed on.
-type BadImage struct {
-	Image string    `json:"image"`
-	Group string    `json:"group"`
-	At    time.Time `json:"at"`
+	// Pause is set while no rotation may start.
+	Pause rotation.Order `json:"pause,omitzero"`
 }
 
 // GroupStatus is where one group stands.
@@ -126,6 +121,14 @@ func (c ClusterStatus) With(status GroupStatus) ClusterStatus {
 		c.Groups = append(c.Groups, status)
 	}
 	return c
+}
+
+// PauseReason exists while the cluster is paused.
+func (c ClusterStatus) PauseReason() reason.Reason {
+	if c.Pause.Command == "" {
+		return reason.Reason{}
+	}
+	return reason.New(rotation.PausedByOperator, "the cluster is paused by %s, until resume --all", c.Pause.Who())
 }
 
 // AnyQueued reports whether some group waits only for others.

@@ -32,7 +32,6 @@ const (
 	RetryDelay      reason.Code = "RetryDelay"
 	TargetFailed    reason.Code = "TargetFailed"
 	TargetAborted   reason.Code = "TargetAborted"
-	ImageHeldBack   reason.Code = "ImageHeldBack"
 )
 
 // UndoingLeftovers is the reason of a rotation that replaces nothing, and only undoes what the last one left.
@@ -85,7 +84,7 @@ type Sweep struct {
 func (s Sweep) Decide(findings []Finding) (next ClusterStatus, start []Finding) {
 	findings = slices.SortedFunc(slices.Values(findings), func(a, b Finding) int { return a.turn().compare(b.turn()) })
 	s.Status = s.withEndings(findings)
-	next = ClusterStatus{BadImages: s.Status.BadImages}
+	next = ClusterStatus{BadImages: s.Status.BadImages, Pause: s.Status.Pause}
 	// everyone is what all the groups from here on wait for, whatever their groupOrder.
 	active, everyone := s.active(), s.recalling()
 	counted := lists.Where(active, func(group string) bool { return countsTowardsLimit(s.Rotations[group]) })
@@ -224,7 +223,7 @@ func (s Sweep) assess(status GroupStatus, f Finding) (GroupStatus, Finding) {
 	case hold.Exists():
 		status = status.in(Held, hold)
 	case f.Policy.Mode == policy.Approve && (status.Approved == nil || !status.Approved.Same(status.Target)):
-		status = status.in(AwaitingApproval, reason.New(NeedsApproval, "%s needs noderoll approve", status.Target))
+		status = status.in(AwaitingApproval, reason.New(NeedsApproval, "%s needs approval", status.Target))
 	default:
 		return due, f
 	}
@@ -240,7 +239,7 @@ func (s Sweep) assess(status GroupStatus, f Finding) (GroupStatus, Finding) {
 // withTarget settles what the group is to be brought to. An upgrade that is held back gives way to other work.
 func (s Sweep) withTarget(status GroupStatus, f Finding) (GroupStatus, Finding) {
 	if f.Upgrade != nil && f.Outdated > 0 {
-		if held := s.badImage(status, f.Upgrade.Image); held.Exists() {
+		if held := s.Status.HoldOn([]string{f.Upgrade.Image}, status.Asked.At); held.Exists() {
 			f.Upgrade, status.Note = nil, held.Message
 		}
 	}
@@ -257,6 +256,9 @@ func (s Sweep) withTarget(status GroupStatus, f Finding) (GroupStatus, Finding) 
 }
 
 func (s Sweep) postponedOrQueued(status GroupStatus, f Finding) GroupStatus {
+	if paused := s.Status.PauseReason(); paused.Exists() {
+		return status.in(Postponed, paused)
+	}
 	retry, why := s.retry(status)
 	if !retry.After(s.Now) {
 		retry, why = s.Now, reason.Reason{}
@@ -282,7 +284,7 @@ func Prepare(r rotation.Rotation, last *rotation.Rotation, status GroupStatus, f
 		return r, fmt.Errorf("the target changed to %s as its turn came", r.Target)
 	}
 	r.OutdatedSince = status.OutdatedSinceFor(&r, last)
-	r.Pinned = r.Policy.Mode == policy.Approve
+	r.Pinned, r.AskedAt = r.Policy.Mode == policy.Approve, status.Asked.At
 	switch asked := status.Asked; {
 	case f.UndoOnly:
 		// The rotation ends as the last one did, so that whatever holds the group back still does.

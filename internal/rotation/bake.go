@@ -24,7 +24,7 @@ func baking(r *Rotation) bool { return r.NeedsTry() && !r.Canary.PassedAt.IsZero
 func nextBake(r *Rotation) time.Duration {
 	var bakes []time.Duration
 	if baking(r) {
-		bakes = append(bakes, r.Policy.BakeTime.Duration)
+		bakes = append(bakes, r.BakeTime().Duration)
 	}
 	if r.Share.Watch > r.Canary.Baked {
 		bakes = append(bakes, r.Share.Watch)
@@ -45,8 +45,8 @@ func bakeWait(r *Rotation, bake time.Duration) reason.Wait {
 	case r.Canary.Unready.Exists():
 		return r.Canary.Unready
 	}
-	why := reason.New(Baking, "the canary's pods bake for %s", r.Policy.BakeTime)
-	if bake != r.Policy.BakeTime.Duration {
+	why := reason.New(Baking, "the canary's pods bake for %s", r.BakeTime())
+	if bake != r.BakeTime().Duration {
 		why = reason.New(Baking, "watching the moved pods for another group's bakeTime")
 	}
 	return reason.Until(why, r.Canary.PassedAt, r.Canary.PassedAt.Add(bake))
@@ -88,7 +88,7 @@ func unreadyOnTarget(v *View) *cluster.Pod {
 
 // keptForBake is true of the group's last old node until its pods have baked: they have no other to go back to.
 func keptForBake(v *View, n *replacement.Node) bool {
-	willBake := v.Canary.Instance == n.Instance && v.NeedsTry() && v.Policy.BakeTime.Duration > 0
+	willBake := v.Canary.Instance == n.Instance && v.NeedsTry() && v.BakeTime().Duration > 0
 	replaced := n.Strategy.Traits().Replacement == capacity.BeforeDrain
 	return (willBake || baking(&v.Rotation)) && replaced && v.Totals.Outdated == 1
 }

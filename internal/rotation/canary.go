@@ -50,7 +50,7 @@ func (r *Rotation) Change() Change {
 
 // ImageProven reports whether pods have run on the rotation's image for as long as its policy asks, in any group.
 func (r *Rotation) ImageProven() bool {
-	return !r.Share.ImagePassedAt.IsZero() || r.canaryLasted(r.Policy.BakeTime.Duration) ||
+	return !r.Share.ImagePassedAt.IsZero() || r.canaryLasted(r.BakeTime().Duration) ||
 		!r.Policy.Canary && r.Trials.AnyMovedAndProven()
 }
 
@@ -121,12 +121,12 @@ func canaryGate(v *View) (reason.Reason, time.Time) {
 	clock, timeout := v.clock(), v.Policy.ReadyTimeout.Duration
 	switch awaitsOther := v.Share.AwaitsCanary && !canaryPassed(v); {
 	case baking(&v.Rotation):
-		wait := bakeWait(&v.Rotation, v.Policy.BakeTime.Duration)
+		wait := bakeWait(&v.Rotation, v.BakeTime().Duration)
 		return wait.Reason, wait.Deadline
 	case awaitsOther && v.Share.Pause.Exists():
 		return v.Share.Pause.Reason, v.Share.Pause.Deadline
 	case awaitsOther && v.now().Before(v.Share.BakeEnds):
-		return reason.New(Baking, "the canary's pods, in %s, bake for %s", v.Share.CanaryGroup, v.Policy.BakeTime),
+		return reason.New(Baking, "the canary's pods, in %s, bake for %s", v.Share.CanaryGroup, v.BakeTime()),
 			v.Share.BakeEnds
 	case awaitsOther:
 		// The other rotation keeps the deadline. This one moves on in steps, so as not to be stored on every pass.

@@ -1,9 +1,11 @@
 package rotation
 
 import (
-	"cmp"
+	"fmt"
+	"slices"
 	"time"
 
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/reason"
 )
 
@@ -16,32 +18,30 @@ const (
 const (
 	PausedByOperator  reason.Code = "Paused"
 	AbortedByOperator reason.Code = "Aborted"
+	SkippedByOperator reason.Code = "Skipped"
 )
 
-// Control is what an operator last asked of a running rotation. It is an item of its own, so that the rotation
-// keeps a single writer.
-type Control struct {
-	Rotation string    `json:"rotation"`
-	Command  Command   `json:"action"`
-	By       string    `json:"by,omitempty"`
-	At       time.Time `json:"at"`
+// Controls are everything that steers a rotation from outside.
+type Controls struct {
+	Control Control
+	// ClusterPause stands for every group. It is the zero value if the cluster is not paused.
+	ClusterPause Order
+	Holds        []Hold
+	// Alarms says which of those that exist are firing.
+	Alarms map[string]bool
 }
 
-// Command is pause, resume or abort.
-type Command string
-
-// The commands.
-const (
-	Pause  Command = "pause"
-	Resume Command = "resume"
-	Abort  Command = "abort"
-)
-
-// ApplyControl applies an operator's command, which may be nil, and the policy's alarms. No alarm stops an undo.
-func ApplyControl(r Rotation, control *Control, alarms map[string]bool, now time.Time) Rotation {
+// ApplyControls carries out new orders, and says whether the rotation is paused. No alarm stops an undo.
+func ApplyControls(r Rotation, c Controls, now time.Time) Rotation {
 	d := blindDraft(r, now)
-	paused := control != nil && control.Rotation == r.ID && applyCommand(d, *control)
-	if alarm := alarmGate(&d.Policy, alarms); !paused && alarm.Exists() && d.Undo == nil {
+	orders := c.Control.Orders(&r)
+	for _, order := range orders[min(len(r.Orders), len(orders)):] {
+		applyOrder(d, order)
+	}
+	abortIfHeld(d, c.Holds)
+	excuseAlarms(d, c.Alarms)
+	paused := applyPause(d, c.ClusterPause)
+	if alarm := alarmGate(&d.Rotation, c.Alarms); !paused && alarm.Exists() && d.Undo == nil {
 		paused, d.Wait = true, d.clock().WaitFor("alarm", d.Wait, alarm, longestAlarm)
 		if d.clock().Expired(d.Wait) {
 			d.giveUp(Incomplete, reason.New(alarm.Code, "%s, for a whole day", alarm.Message))
@@ -54,17 +54,58 @@ func ApplyControl(r Rotation, control *Control, alarms map[string]bool, now time
 	return d.Rotation
 }
 
-func applyCommand(d *draft, control Control) (paused bool) {
-	by := cmp.Or(control.By, "an operator")
-	switch {
-	case control.Command == Abort:
-		d.giveUp(Aborted, reason.New(AbortedByOperator, "aborted by %s", by))
-	case control.Command == Pause && d.now().Sub(control.At) >= longestPause:
-		d.giveUp(Aborted, reason.New(AbortedByOperator, "paused by %s for a week", by))
-	case control.Command == Pause:
-		why := reason.New(PausedByOperator, "paused by %s", by).WithFix("run noderoll resume or noderoll abort")
-		d.Wait = reason.Until(why, control.At, control.At.Add(longestPause))
-		return true
+// WithOrder is a rotation that begins with an order.
+func WithOrder(r Rotation, order Order) Rotation {
+	d := blindDraft(r, order.At)
+	applyOrder(d, order)
+	return d.Rotation
+}
+
+// applyOrder records the order. What a skip or a force does to a node in flight is left to Observe.
+func applyOrder(d *draft, order Order) {
+	d.Orders = append(slices.Clip(d.Orders), order)
+	otherNodes := lists.Where(d.Skipped, func(s Skip) bool { return s.Instance != order.Instance })
+	switch order.Command {
+	case Abort:
+		d.giveUp(Aborted, reason.New(AbortedByOperator, "aborted by %s", order.Who()))
+	case SkipNode:
+		d.Skipped = append(otherNodes, Skip{
+			Instance: order.Instance, Code: SkippedByOperator, Reason: order.Node + ": " + skipReason(order).Message,
+		})
+	case ForceNode:
+		d.Skipped = otherNodes
+		d.Listing.Queue = append([]string{order.Instance}, lists.Without(d.Listing.Queue, order.Instance)...)
+	case Set:
+		changed, err := d.Policy.Override(order.Settings)
+		if err != nil {
+			d.notify(fmt.Sprintf("%s had no effect: %v", order, err))
+			return
+		}
+		d.Policy = changed
+	case Now:
+		d.Pinned = false
+	case Pause, Resume:
 	}
-	return false
+}
+
+func skipReason(order Order) reason.Reason {
+	return reason.New(SkippedByOperator, "%s asked to leave it as it is", order.Who())
+}
+
+// applyPause follows the latest word on the matter, whether to this rotation or to the whole cluster.
+func applyPause(d *draft, clusterPause Order) (paused bool) {
+	last := latestOrder(d.Orders, func(o Order) bool { return o.Command == Pause || o.Command == Resume || o.Command == Abort })
+	if clusterPause.At.After(last.At) && last.Command != Abort {
+		last = clusterPause
+	}
+	switch {
+	case last.Command != Pause:
+		return false
+	case d.now().Sub(last.At) >= longestPause:
+		d.giveUp(Aborted, reason.New(AbortedByOperator, "paused by %s for a week", last.Who()))
+		return false
+	}
+	why := reason.New(PausedByOperator, "paused by %s", last.Who()).WithFix("resume the rotation, or abort it")
+	d.Wait = reason.Until(why, last.At, last.At.Add(longestPause))
+	return true
 }

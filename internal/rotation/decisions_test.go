@@ -71,7 +71,7 @@ func claimedBySelf(v *View) *View {
 
 func orderOf(v *View) string {
 	var ids []string
-	for _, m := range Order(v) {
+	for _, m := range Ordered(v) {
 		ids = append(ids, m.ID)
 	}
 	return strings.Join(ids, " ")
@@ -247,23 +247,23 @@ func TestOnlyTheVolumesOfEvictedPodsAreWaitedFor(t *testing.T) {
 	}
 }
 
-func TestApplyControl(t *testing.T) {
+func TestApplyControls(t *testing.T) {
 	quiet, firing := map[string]bool{"errors": false}, map[string]bool{"errors": true}
 	for name, c := range map[string]struct {
-		control  *Control
+		control  Control
 		alarms   map[string]bool
 		pausedBy reason.Code
 		aborted  bool
 	}{
-		"nothing":                  {nil, quiet, "", false},
-		"a pause":                  {&Control{Rotation: "r1", Command: Pause, At: now}, firing, PausedByOperator, false},
-		"a pause of a week":        {&Control{Rotation: "r1", Command: Pause, At: now.AddDate(0, 0, -7)}, quiet, "", true},
-		"another rotation's abort": {&Control{Rotation: "r0", Command: Abort}, quiet, "", false},
-		"no alarm stops an abort":  {&Control{Rotation: "r1", Command: Abort}, firing, "", true},
-		"a resume under an alarm":  {&Control{Rotation: "r1", Command: Resume}, firing, AlarmFiring, false},
-		"a missing alarm":          {nil, nil, AlarmMissing, false},
+		"nothing":                  {Control{}, quiet, "", false},
+		"a pause":                  {Control{Rotation: "r1", Order: Order{Command: Pause, At: now}}, firing, PausedByOperator, false},
+		"a pause of a week":        {Control{Rotation: "r1", Order: Order{Command: Pause, At: now.AddDate(0, 0, -7)}}, quiet, "", true},
+		"another rotation's abort": {Control{Rotation: "r0", Order: Order{Command: Abort}}, quiet, "", false},
+		"no alarm stops an abort":  {Control{Rotation: "r1", Order: Order{Command: Abort}}, firing, "", true},
+		"a resume under an alarm":  {Control{Rotation: "r1", Order: Order{Command: Resume}}, firing, AlarmFiring, false},
+		"a missing alarm":          {Control{}, nil, AlarmMissing, false},
 	} {
-		got := ApplyControl(view(t, "alarms: [errors]", 1, "a1").Rotation, c.control, c.alarms, now)
+		got := ApplyControls(view(t, "alarms: [errors]", 1, "a1").Rotation, Controls{Control: c.control, Alarms: c.alarms}, now)
 		if got.Wait.Code != c.pausedBy || got.Paused != (c.pausedBy != "") || (got.Undo != nil && got.Undo.Outcome == Aborted) != c.aborted {
 			t.Errorf("%s: paused is %t, for %q, with the undo %+v", name, got.Paused, got.Wait.Code, got.Undo)
 		}
@@ -313,13 +313,13 @@ func TestDecisionsNeverChangeTheViewThatTheyAreGiven(t *testing.T) {
 		{"AwaitEnd", func(v *View) Rotation { next, _ := AwaitEnd(v); return next }},
 		{"Restore", func(v *View) Rotation { next, _ := Restore(v); return next }},
 		{"Conclude", Conclude},
-		{"ApplyControl", func(v *View) Rotation {
-			return ApplyControl(v.Rotation, &Control{Rotation: v.ID, Command: Abort}, nil, now)
+		{"ApplyControls", func(v *View) Rotation {
+			return ApplyControls(v.Rotation, Controls{Control: Control{Rotation: v.ID, Order: Order{Command: Abort}}}, now)
 		}},
 		{"a question", asking(func(v *View) {
 			_ = []any{
 				CanStart(v), CanScaleIn(v), ScaleDue(v), CheckReadyDue(v), DrainDue(v), TerminateDue(v), ListingDue(v),
-				HeadStartDue(v, time.Time{}), Order(v), Markings(v), Unmarkings(v), Taintings(v), NewNodes(v), Gates(v, nil, nil),
+				HeadStartDue(v, time.Time{}), Ordered(v), Markings(v), Unmarkings(v), Taintings(v), NewNodes(v), Gates(v, nil, nil),
 			}
 		})},
 	}

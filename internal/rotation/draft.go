@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/noderoll/noderoll/internal/cluster"
+	"github.com/noderoll/noderoll/internal/drain"
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/replacement"
@@ -83,13 +84,15 @@ func (d *draft) countSkip(n *replacement.Node, why reason.Reason) {
 	if !slices.ContainsFunc(d.Skipped, func(s Skip) bool { return s.Instance == n.Instance }) {
 		d.Skipped = lists.With(d.Skipped, Skip{
 			Instance: n.Instance, Code: why.Code, Reason: n.String() + ": " + why.Message,
-			Workload: cluster.WorkloadID(why.Workload),
+			Workload: cluster.WorkloadID(why.Workload), HeldByPods: heldByPods(why),
 		})
 	}
 	if lists.Count(d.Skipped, func(s Skip) bool { return !s.Unstarted }) >= mostSkips {
 		d.giveUp(Incomplete, reason.New(TooManySkips, "%s had to be skipped", words.Count(mostSkips, "node")))
 	}
 }
+
+func heldByPods(why reason.Reason) bool { return why.Pod != "" || why.Code == drain.NodeHasLocalData }
 
 // notify adds a notice, and drops the oldest when there are too many.
 func (d *draft) notify(text string) {

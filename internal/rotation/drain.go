@@ -9,7 +9,6 @@ import (
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/drain"
 	"github.com/noderoll/noderoll/internal/lists"
-	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/readiness"
 	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/words"
@@ -87,7 +86,7 @@ func toDrain(v *View, n *replacement.Node, report readiness.Report) drain.Node {
 	// The pods of a dead node are lost where they are.
 	node.Ending = object == nil || !object.Ready
 	node.Surplus = n.ScalesIn()
-	node.WillBeForced = v.Policy.OnDrainTimeout == policy.Force && !n.IsSurplus()
+	node.WillBeForced = n.WillBeForced(&v.Policy)
 	if node.Surplus && v.Members.Get(n.Instance).LaunchedAt.After(v.StartedAt) {
 		node.Borrowed = func(pod *cluster.Pod) bool { return v.Trials.NeverMoved(pod.Owner) }
 	}

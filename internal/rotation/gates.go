@@ -6,7 +6,6 @@ import (
 
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/lists"
-	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/reason"
 )
 
@@ -26,7 +25,7 @@ const (
 // Gates lists whatever would keep the rotation from starting a node now. alarms says which of those that exist fire.
 func Gates(v *View, refresh *fleet.Refresh, alarms map[string]bool) []reason.Reason {
 	window, _ := windowGate(v)
-	all := []reason.Reason{window, refreshGate(refresh), healthGate(v), alarmGate(&v.Policy, alarms)}
+	all := []reason.Reason{window, refreshGate(refresh), healthGate(v), alarmGate(&v.Rotation, alarms)}
 	return lists.Where(all, reason.Reason.Exists)
 }
 
@@ -66,7 +65,7 @@ func gated(r *Rotation) bool {
 
 func windowGate(v *View) (closed reason.Reason, opening time.Time) {
 	opening, why := v.Policy.Opening(v.now())
-	if why == "" {
+	if why == "" || v.Urgent() {
 		return reason.Reason{}, opening
 	}
 	const layout = "Mon 2 Jan 2006 15:04 MST"
@@ -86,19 +85,19 @@ func healthGate(v *View) reason.Reason {
 		return reason.Reason{}
 	}
 	return reason.New(ClusterUnhealthy, "the cluster is unhealthy, so no node is started: %s", v.Listing.Unhealthy).
-		WithFix("repair those pods, or set requireHealthyCluster: false if the rotation is the cure")
+		WithFix("repair those pods; if the rotation is the cure, abort, and rotate with requireHealthyCluster: false")
 }
 
 // alarmGate names the first of the policy's alarms that is firing. One that does not exist vouches for nothing.
-func alarmGate(p *policy.Policy, firing map[string]bool) reason.Reason {
-	for _, name := range p.Alarms {
+func alarmGate(r *Rotation, firing map[string]bool) reason.Reason {
+	for _, name := range r.Policy.Alarms {
 		switch fires, exists := firing[name]; {
 		case !exists:
 			return reason.New(AlarmMissing, "paused: the alarm %s is missing or cannot be read", name).
 				WithFix("create it, or abort and correct the policy")
-		case fires:
+		case fires && !r.excuses(name):
 			return reason.New(AlarmFiring, "paused: the alarm %s is firing", name).
-				WithFix("the rotation goes on when it clears; noderoll abort puts things back")
+				WithFix("wait for it to clear, revert the launch template, or abort")
 		}
 	}
 	return reason.Reason{}

@@ -34,14 +34,14 @@ func whyNoReplacement(v *View, booting *drift.Member, report readiness.Report) r
 		fault := cmp.Or(report.Fault(booting.ID), "is outdated")
 		why := reason.New(ReplacementNotUsable, "replacement %s %s", booting.ID, fault).About(booting.ID)
 		if booting.OlderThan(v.Policy.JoinTimeout(), v.now()) {
-			return why.WithFix("look at its console output and kubelet log, or run noderoll abort")
+			return why.WithFix("look at its console output and kubelet log, or abort")
 		}
 		return why
 	case templateFault.MatchString(v.LaunchError):
 		return reason.New(LaunchTemplateFault, cannotLaunch, v.LaunchError).WithFix("correct the launch template")
 	case v.LaunchError != "":
 		return reason.New(LaunchFailing, cannotLaunch, v.LaunchError).
-			WithFix("free capacity or quota, or use strategy: terminateFirst")
+			WithFix("free capacity or quota; or abort, and rotate with strategy: terminateFirst")
 	}
 	return replacement.NotLaunched()
 }

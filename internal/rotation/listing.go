@@ -101,7 +101,7 @@ func List(v *View) Rotation {
 	d.Listing.Unhealthy = failingCriticalPods(&d.View)
 	d.Listing.Queue, d.Listing.ZoneBound = nil, nil
 	zonal := func(pod *cluster.Pod) bool { return fit.ZonalVolume(d.Snapshot, pod) != "" }
-	for _, m := range Order(&d.View) {
+	for _, m := range Ordered(&d.View) {
 		if blocked[m.ID] || len(d.Listing.Queue) == queueLength(&d.View) {
 			continue
 		}
@@ -120,7 +120,7 @@ func skipBlocked(d *draft) (blocked map[string]bool) {
 		return blocked
 	}
 	checker, data := d.HeadStartRules().Checker, drain.NewLocalData(d.Snapshot)
-	for _, m := range candidates(&d.View) {
+	for _, m := range lists.Where(candidates(&d.View), func(m *drift.Member) bool { return !d.forces(m.ID) }) {
 		var why reason.Reason
 		for _, pod := range d.Snapshot.PodsToEvict(m.NodeName()) {
 			if verdict := checker.Blocker(pod); verdict.Block == drain.ForGood {
@@ -133,19 +133,21 @@ func skipBlocked(d *draft) (blocked map[string]bool) {
 		blocked[m.ID] = why.Exists()
 		if why.Exists() && len(d.Skipped) < mostSkips {
 			d.Skipped = append(d.Skipped, Skip{
-				Instance: m.ID, Code: why.Code, Reason: m.Name() + ": " + why.Sentence(), Unstarted: true,
+				Instance: m.ID, Code: why.Code, Reason: m.Name() + ": " + why.Sentence(),
+				HeldByPods: true, Unstarted: true,
 			})
 		}
 	}
 	return blocked
 }
 
-// Order lists the outdated members that have yet to be selected, in the order that they will be.
-func Order(v *View) []*drift.Member {
+// Ordered lists the outdated members that have yet to be selected, in the order that they will be.
+func Ordered(v *View) []*drift.Member {
 	report := v.readiness()
 	in := order.Input{
 		Unusable: func(m *drift.Member) bool { return report.Fault(m.ID) != "" },
-		Rules:    v.HeadStartRules(), Members: v.Members, Candidates: candidates(v), Seed: v.ID,
+		Forced:   func(m *drift.Member) bool { return v.forces(m.ID) }, Withdrawn: v.withdraws,
+		Rules: v.HeadStartRules(), Members: v.Members, Candidates: candidates(v), Seed: v.ID,
 		BatchSize: batchSize(v), Length: queueLength(v), NeedsCanary: !canaryPassed(v) && len(v.nodes()) == 0,
 	}
 	for _, n := range v.running() {
@@ -159,7 +161,8 @@ func queueLength(v *View) int { return 20 + 3*batchSize(v) }
 
 // failingCriticalPods names those that are failing on nodes which are otherwise well.
 func failingCriticalPods(v *View) string {
-	if !v.Policy.RequireHealthyCluster {
+	// The way back from a bad image is the cure for what that image has broken.
+	if !v.Policy.RequireHealthyCluster || v.withdrawing() {
 		return ""
 	}
 	// A DaemonSet's pod that is not scheduled is for a node that is full or gone.

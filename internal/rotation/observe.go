@@ -30,7 +30,7 @@ func Begin(v *View, last *Rotation) Rotation {
 		}
 	}
 	d.UndoLog.EvenZones = d.UndoLog.EvenZones || len(d.capacity().Crowded()) == 0
-	d.NewImage = len(d.Members.NewImages(d.Target)) > 0
+	observeImages(d, last)
 	observeDesired(d)
 	count(d)
 	return d.Rotation
@@ -54,6 +54,7 @@ func Observe(v *View) Rotation {
 	for _, n := range d.nodes() {
 		d.apply(n, replacement.Observe(*n, facts))
 	}
+	followOrders(d)
 	followOwnersSize(d)
 	evenOutZones(d)
 	if d.Undo != nil {
@@ -86,6 +87,17 @@ func observeDesired(d *draft) {
 	}
 }
 
+// followOrders carries out the skips and forces of nodes in flight.
+func followOrders(d *draft) {
+	for _, n := range d.running() {
+		order := d.orderFor(n.Instance)
+		n.ForceOrdered = order.Command == ForceNode && !n.IsSurplus()
+		if order.Command == SkipNode && !n.IsSurplus() && !n.At(replacement.Returning) {
+			d.apply(n, replacement.Skip(*n, skipReason(order), d.now()))
+		}
+	}
+}
+
 // followOwnersSize gives up the nodes that the owner's new desired capacity no longer calls for, or leaves room for.
 func followOwnersSize(d *draft) {
 	for _, instance := range d.capacity().NoLongerSurplus() {
@@ -109,7 +121,8 @@ func observeTarget(d *draft) {
 			reason.New(TargetNotApproved, "the target changed to %s, and only %s was approved", target, d.Target))
 	}
 	d.notify(fmt.Sprintf("the target changed from %s to %s", d.Target, target))
-	d.Target, d.TargetSince, d.NewImage = target, d.now(), len(d.Members.NewImages(target)) > 0
+	d.Target, d.TargetSince, d.AskedAt = target, d.now(), time.Time{}
+	observeImages(d, &d.Rotation)
 	// Until discover has looked again, the new target's first try may be another group's.
 	d.Share.AwaitsCanary, d.Share.CanaryGroup, d.Share.ImagePassedAt = true, "", time.Time{}
 	d.Canary, d.Booted, d.Trials, d.Listing.Queue = Canary{}, Booted{}, d.Trials.WithoutProofs(), nil
@@ -127,6 +140,7 @@ func servingBalancers(v *View) []fleet.Targets {
 }
 
 func count(d *draft) {
+	d.Withdrawal.Left = lists.Count(d.Members.All, d.withdraws)
 	_, unavailable := d.limits()
 	terminated := d.instances(func(n *replacement.Node) bool { return n.At(replacement.Terminated) })
 	d.Totals.Desired, d.Totals.Slots = d.UndoLog.Desired.Owner, d.surgeSlots()+unavailable

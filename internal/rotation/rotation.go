@@ -45,6 +45,11 @@ type Rotation struct {
 	TargetSince time.Time  `json:"targetSince"`
 	// NewImage is set if the target brings an image that some outdated node lacks.
 	NewImage bool `json:"newImage,omitempty"`
+	// EarlierImages are those that the group ran before its last change of image, and could go back to.
+	EarlierImages []string   `json:"earlierImages,omitempty"`
+	Withdrawal    Withdrawal `json:"withdrawal,omitzero"`
+	// AskedAt is when somebody last asked for this target, which lifts the holds from before then.
+	AskedAt time.Time `json:"askedAt,omitzero"`
 	// Pinned is set when only the target that it started with was approved.
 	Pinned bool `json:"pinned,omitempty"`
 
@@ -76,6 +81,8 @@ type Rotation struct {
 	Totals   Totals             `json:"totals"`
 	// Skipped holds the nodes that were given up on.
 	Skipped []Skip `json:"skipped,omitempty"`
+	// Orders are those that the rotation has carried out, oldest first.
+	Orders []Order `json:"orders,omitempty"`
 	// Notices are the latest things that an operator should know, such as a change of target.
 	Notices []Notice `json:"notices,omitempty"`
 	// Problems keep the rotation from counting as a success.
@@ -189,6 +196,8 @@ type Skip struct {
 	Reason   string      `json:"reason"`
 	// Workload is the one that blocked the node, if one did.
 	Workload cluster.WorkloadID `json:"workload,omitempty"`
+	// HeldByPods is set if a pod or its data kept the node, so that force would help.
+	HeldByPods bool `json:"heldByPods,omitempty"`
 	// Unstarted is set if the node was never selected. Each listing looks at such a node again.
 	Unstarted bool `json:"unstarted,omitempty"`
 }

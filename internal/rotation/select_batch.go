@@ -171,6 +171,7 @@ func begin(d *draft, m *drift.Member, strategy capacity.Strategy) {
 	if len(d.nodes()) < MostInFlight {
 		n := replacement.New(m, strategy, m.State == fleet.Standby, d.now())
 		n.ZoneBound = slices.Contains(d.Listing.ZoneBound, m.ID)
+		n.ForceOrdered = d.forces(m.ID) && !n.IsSurplus()
 		d.InFlight = append(d.InFlight, n)
 	}
 }

@@ -195,8 +195,8 @@ func wayBack(v *View, n *replacement.Node) (reason.Reason, time.Time) {
 		}
 	}
 	if forBake {
-		ends := reason.Latest(n.Since, v.Canary.PassedAt).Add(v.Policy.BakeTime.Duration)
-		return reason.New(Baking, "kept as the way back while the canary's pods bake for %s", v.Policy.BakeTime),
+		ends := reason.Latest(n.Since, v.Canary.PassedAt).Add(v.BakeTime().Duration)
+		return reason.New(Baking, "kept as the way back while the canary's pods bake for %s", v.BakeTime()),
 			v.clock().Deadline(ends, 2*v.Policy.ReadyTimeout.Duration)
 	}
 	return reason.Reason{}, time.Time{}

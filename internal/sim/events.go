@@ -106,12 +106,12 @@ func (w *World) Do(action scenario.Action) error {
 		return w.release(*action.Release)
 	case action.Outage != nil:
 		w.events.outages = append(w.events.outages, outage{*action.Outage, w.Now().Add(action.Outage.For.Duration)})
-	case action.Request == api.Rotate:
-		w.events.requests = append(w.events.requests, w.rotateRequest(g))
-	case action.Request != "":
-		w.events.requests = append(w.events.requests, api.Request{
-			Action: action.Request, Group: g.Name, RequestedBy: requester,
-		})
+	case action.IsRequest():
+		request, err := w.requestFor(g, action)
+		if err != nil {
+			return err
+		}
+		w.events.requests = append(w.events.requests, request)
 	case action.StopExecution:
 		return w.stopExecution(g)
 	case action.SetBudget != nil:

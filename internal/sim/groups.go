@@ -45,7 +45,9 @@ type group struct {
 	// enrolled is the policy that its tag names.
 	enrolled policy.Policy
 	asked    asked
-	stored   *rotation.Rotation
+	// forced are the instances that an operator has asked to force.
+	forced []string
+	stored *rotation.Rotation
 }
 
 // asked is what a group's latest rotation was asked to do, or its first will be.
@@ -187,9 +189,29 @@ func (g *group) controlled() bool {
 
 // ask works out what a rotate request means for the group.
 func (g *group) ask(request api.Request, now time.Time) (asked, error) {
-	overrides := policy.Overrides{MaxSurge: request.MaxSurge, MaxUnavailable: request.MaxUnavailable}
-	p, err := cmp.Or(request.Policy, &g.enrolled).Override(overrides)
+	p, err := cmp.Or(request.Policy, &g.enrolled).Override(request.Overrides)
 	return asked{at: now, policy: p, scope: drift.Scope(request.Scope)}, err
+}
+
+// steered takes note of a force or a set. Nodes in flight finish under the old limits, so the promises keep to the
+// wider ones.
+func (g *group) steered(request api.Request, instance string) {
+	if request.Action == api.ForceNode {
+		g.forced = append(g.forced, instance)
+	}
+	changed, err := g.asked.policy.Override(request.Overrides)
+	if request.Action != api.Set || err != nil {
+		return
+	}
+	surge, unavailable := g.asked.policy.Limits(g.ownersDesired)
+	newSurge, newUnavailable := changed.Limits(g.ownersDesired)
+	if newSurge < surge {
+		changed.MaxSurge = g.asked.policy.MaxSurge
+	}
+	if newUnavailable < unavailable {
+		changed.MaxUnavailable = g.asked.policy.MaxUnavailable
+	}
+	g.asked.policy = changed
 }
 
 // FirstInstances lists the instances that a group started with, in the order that scenarios number them.

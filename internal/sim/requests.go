@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/interpreter"
+	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/sim/scenario"
 )
 
 // Exchange is a request to the trigger function and what came of it.
@@ -67,12 +70,35 @@ func (w *World) rotateAll(ctx context.Context) {
 func (w *World) rotateRequest(g *group) api.Request {
 	request := api.Request{
 		Action: api.Rotate, Group: g.Name, RequestedBy: requester, Scope: api.Scope{ForceRefresh: g.Scope.ForceRefresh},
-		Policy: w.options.Policy, MaxSurge: w.options.MaxSurge, MaxUnavailable: w.options.MaxUnavailable,
+		Policy: w.options.Policy, Overrides: policy.Overrides{MaxSurge: w.options.MaxSurge, MaxUnavailable: w.options.MaxUnavailable},
 	}
 	for _, index := range g.Scope.Nodes {
 		request.Scope.Instances = append(request.Scope.Instances, g.first[index])
 	}
 	return request
+}
+
+// requestFor is the request that an event's action stands for.
+func (w *World) requestFor(g *group, action scenario.Action) (request api.Request, err error) {
+	request = api.Request{Action: action.Request, Group: g.Name, RequestedBy: requester}
+	switch {
+	case action.Request == api.Rotate || action.RotateNow:
+		request = w.rotateRequest(g)
+		request.Now = action.RotateNow
+	case action.RequestAll != "":
+		request.Action, request.Group, request.All = action.RequestAll, "", true
+	case action.Skip != nil:
+		request.Action = api.SkipNode
+		request.Node, err = w.pick(g, action.Skip.Node)
+	case action.Force != nil:
+		request.Action = api.ForceNode
+		request.Node, err = w.pick(g, action.Force.Node)
+	case action.Set != nil:
+		request.Action, request.Overrides = api.Set, *action.Set
+	case action.Reject:
+		request.Action, request.Image = api.Reject, g.source.lines[0].wanted.image
+	}
+	return request, err
 }
 
 // Send invokes the trigger function. An execution that it starts runs only when the world does.
@@ -92,6 +118,13 @@ func (w *World) trigger(ctx context.Context, request api.Request, response *api.
 		return err
 	}
 	sent := w.Now()
+	if g := w.group(request.Group); g != nil && !request.DryRun {
+		g.steered(request, w.instanceNamed(g, request.Node))
+		if request.Action == api.ForceNode {
+			// A rotation that a force starts has the policy of the last one.
+			defer func(before policy.Policy) { g.asked.policy = before }(g.asked.policy)
+		}
+	}
 	answer, err := w.Invoke(ctx, "trigger", payload)
 	// The CLI waits for a function that is becoming active.
 	for waking(err) {
@@ -118,6 +151,17 @@ func (w *World) trigger(ctx context.Context, request api.Request, response *api.
 		return err
 	}
 	return json.Unmarshal(answer, response)
+}
+
+// instanceNamed is the ID of the group's instance that has this ID or node, or empty.
+func (w *World) instanceNamed(g *group, name string) string {
+	for instance := range w.Account.Instances(g.Name) {
+		node := w.Cluster.Node(instance.ID)
+		if instance.ID == name || node != nil && (node.Name == name || strings.HasPrefix(node.Name, name+".")) {
+			return instance.ID
+		}
+	}
+	return ""
 }
 
 // sendQueued sends the requests that events have made.

@@ -121,4 +121,9 @@ func (t truth) Told(group string, at, deadline time.Time) bool {
 	return t.Account.Told(group, at, deadline)
 }
 
+func (t truth) Forced(id string) bool {
+	g := t.group(t.GroupOf(id))
+	return g != nil && (g.asked.policy.OnDrainTimeout == policy.Force || slices.Contains(g.forced, id))
+}
+
 func (t truth) Policy(group string) policy.Policy { return t.group(group).asked.policy }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/store"
@@ -45,7 +46,7 @@ func TestDamagedFileIsNamedAndNeverOverwritten(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "state.json")
 		check(t, os.WriteFile(path, []byte(text), 0o600))
 		s := store.New(store.NewFile(path))
-		for _, err := range []error{second(s.Rotation(t.Context(), "a")), s.SetControl(t.Context(), "a", rotation.Control{})} {
+		for _, err := range []error{second(s.Rotation(t.Context(), "a")), s.AddHistory(t.Context(), &rotation.Rotation{Group: "a"}, time.Time{})} {
 			if err == nil || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), "Damaged state") {
 				t.Errorf("%s: got %v, want an error that names the file and the way to recover", name, err)
 			}

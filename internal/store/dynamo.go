@@ -71,7 +71,8 @@ func (d dynamo) Put(ctx context.Context, item Item) error {
 func (d dynamo) Swap(ctx context.Context, item Item) error {
 	revision := expression.Name("revision")
 	if item.Revision == 1 {
-		return d.putIf(ctx, item, revision.AttributeNotExists())
+		// Format 1 wrote some items with no revision.
+		return d.putIf(ctx, item, revision.AttributeNotExists().Or(revision.Equal(expression.Value(0))))
 	}
 	return d.putIf(ctx, item, revision.Equal(expression.Value(item.Revision-1)))
 }

@@ -96,7 +96,8 @@ func readAll(t *testing.T, s *store.Store) map[string]string {
 	ledger, ledgerErr := s.Ledger(ctx, "")
 	commons, commonsErr := s.Commons(ctx, "")
 	evacuation, err := s.Interruption(ctx, "i-1")
-	check(t, errors.Join(statusErr, ledgerErr, commonsErr, err))
+	control, controlErr := s.Control(ctx, "full")
+	check(t, errors.Join(controlErr, statusErr, ledgerErr, commonsErr, err))
 	cluster := []any{status.Value, ledger.Value}
 	// Format 1 has no commons.
 	if len(commons.Value.Pool) > 0 {
@@ -104,7 +105,7 @@ func readAll(t *testing.T, s *store.Store) map[string]string {
 	}
 	return map[string]string{
 		"rotation": must(s.Rotations(ctx)), "history#full": must(s.History(ctx, "full")), "moves#id#full": must(s.EndedNodes(ctx, "full", "id")),
-		"control": "[" + must(s.Control(ctx, "full")) + "]", "cluster": asJSON(t, cluster),
+		"control": asJSON(t, []any{control.Value}), "cluster": asJSON(t, cluster),
 		"evacuation": asJSON(t, []any{evacuation.Value}), "evacuated#full": must(s.EndedInterruptions(ctx, "full")),
 	}
 }

@@ -122,14 +122,16 @@ func (s *Store) AddEndedNode(ctx context.Context, r *rotation.Rotation, m replac
 	return put(ctx, s.table, Item{Key: key, Expires: expires.Unix()}, m)
 }
 
-// Control is what an operator last asked of the group's rotations, or nil.
-func (s *Store) Control(ctx context.Context, group string) (*rotation.Control, error) {
-	return get[rotation.Control](ctx, s.table, Key{controls, group})
-}
-
-// SetControl stores an operator's request.
-func (s *Store) SetControl(ctx context.Context, group string, control rotation.Control) error {
-	return put(ctx, s.table, Item{Key: Key{controls, group}}, control)
+// Controls holds each group's orders.
+func (s *Store) Controls(ctx context.Context) (map[string]rotation.Control, error) {
+	items, err := s.table.List(ctx, controls)
+	byGroup := map[string]rotation.Control{}
+	for i := 0; i < len(items) && err == nil; i++ {
+		var control rotation.Control
+		err = decode(&items[i], &control)
+		byGroup[items[i].Sort] = control
+	}
+	return byGroup, err
 }
 
 func get[T any](ctx context.Context, table Table, key Key) (*T, error) {

@@ -128,7 +128,7 @@ func TestItemOfANewerFormatIsNeitherReadNorOverwritten(t *testing.T) {
 		for name, err := range map[string]error{
 			"Open": second(s.Open(ctx, group)), "Rotations": second(s.Rotations(ctx)), "History": second(s.History(ctx, group)),
 			"Control": second(s.Control(ctx, group)), "Board": second(s.ClusterStatus(ctx)), "Evacuations": second(s.Interruptions(ctx)),
-			"SetControl": s.SetControl(ctx, group, rotation.Control{}), "AddHistory": s.AddHistory(ctx, r, now),
+			"Controls": second(s.Controls(ctx)), "AddHistory": s.AddHistory(ctx, r, now),
 		} {
 			if err == nil || !strings.Contains(err.Error(), "newer noderoll") {
 				t.Errorf("%s gave %v", name, err)

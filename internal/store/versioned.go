@@ -11,6 +11,7 @@ import (
 	"github.com/noderoll/noderoll/internal/interruption"
 	"github.com/noderoll/noderoll/internal/notify"
 	"github.com/noderoll/noderoll/internal/rollout"
+	"github.com/noderoll/noderoll/internal/rotation"
 )
 
 // Versioned is an item that several writers share, opened for writing.
@@ -83,6 +84,11 @@ func endedInterruptionsOf(group string) string { return "evacuated#" + group }
 // ClusterStatus opens what the sweep knows.
 func (s *Store) ClusterStatus(ctx context.Context) (*Versioned[rollout.ClusterStatus], error) {
 	return open[rollout.ClusterStatus](ctx, s.table, Key{clusterWide, "board"})
+}
+
+// Control opens the orders given to the group's latest rotation.
+func (s *Store) Control(ctx context.Context, group string) (*Versioned[rotation.Control], error) {
+	return open[rotation.Control](ctx, s.table, Key{controls, group})
 }
 
 // SweepBooking opens what spaces out the sweeps that changes cause.

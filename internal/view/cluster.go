@@ -9,8 +9,10 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/noderoll/noderoll/internal/advice"
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/rotation"
@@ -24,9 +26,12 @@ type Cluster struct {
 	Statuses  []rollout.GroupStatus
 	// Unenrolled are the groups that the sweep has found and leaves alone.
 	Unenrolled []string
-	// Flags select the cluster on a command line.
-	Flags string
-	Now   time.Time
+	// Pause exists while no rotation may start. HeldBack are the images that operators have stopped.
+	Pause    reason.Reason
+	HeldBack []rotation.Hold
+	Now      time.Time
+
+	adviser adviser
 }
 
 // urgency orders the groups' lines.
@@ -60,7 +65,11 @@ func (c Cluster) draw(width, height int) []string {
 		}
 		lines = append(append(lines, ""), trouble...)
 	}
-	table := groupTable(groups, width, height-len(lines))
+	var commands []advice.Command
+	for _, status := range c.Statuses {
+		commands = append(commands, advice.ForGroup(status)...)
+	}
+	table := append(groupTable(groups, width, height-len(lines)), c.adviser.lines(advice.Merged(commands))...)
 	if len(lines) == 0 {
 		return table[1:]
 	}
@@ -139,7 +148,7 @@ func clusterTimeLeft(rotations []*rotation.Rotation, now time.Time) (time.Durati
 func (c Cluster) troubles(width int) [][]string {
 	var open, ended [][]string
 	for _, r := range rotation.Together(c.Rotations) {
-		f := frame{r, c.Now, width}
+		f := frame{r, c.Now, width, c.adviser}
 		if r.Ended() {
 			if r.Outcome != rotation.Succeeded {
 				ended = append(ended, f.summary())
@@ -151,7 +160,7 @@ func (c Cluster) troubles(width int) [][]string {
 		}
 		for _, n := range f.byUrgency() {
 			if blocked(r, n, c.Now) {
-				open = append(open, f.explain(bad.Render("Blocked ")+Text(n.String()+" of "+r.Group), n.Wait))
+				open = append(open, f.explain(bad.Render("Blocked ")+Text(n.String()+" of "+r.Group), n.Wait, advice.ForNode(r, n)))
 			}
 		}
 	}

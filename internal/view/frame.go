@@ -9,6 +9,7 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/noderoll/noderoll/internal/advice"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/rollout"
@@ -28,8 +29,9 @@ var (
 // frame draws one rotation at one instant.
 type frame struct {
 	*rotation.Rotation
-	now   time.Time
-	width int
+	now     time.Time
+	width   int
+	adviser adviser
 }
 
 // Frame draws groups in at most height lines of at most width columns: the nodes of one, or a line for each of several.
@@ -42,14 +44,17 @@ func Frame(c Cluster, width, height int) []string {
 	}
 	lines = fit(lines, height)
 	for i, line := range lines {
-		lines[i] = ansi.Truncate(line, width, "…")
+		// A command that is cut short would do something else, or nothing.
+		if !strings.HasPrefix(line, commandLabel) {
+			lines[i] = ansi.Truncate(line, width, "…")
+		}
 	}
 	return lines
 }
 
 func (c Cluster) drawOne(width, height int) (lines []string) {
 	for _, r := range c.Rotations {
-		lines = frame{r, c.Now, width}.draw(height)
+		lines = frame{r, c.Now, width, c.adviser}.draw(height)
 	}
 	for _, status := range c.Statuses {
 		switch {
@@ -58,7 +63,10 @@ func (c Cluster) drawOne(width, height int) (lines []string) {
 			lines = append(lines, wrap(width, "", Text(sentence(status.Group, status, c.Now)))...)
 		case c.Rotations[0].Ended():
 			lines = append(lines, wrap(width, "  ", Text(sentence("The group", status, c.Now)))...)
+		default:
+			continue
 		}
+		lines = append(lines, c.adviser.lines(advice.ForGroup(status))...)
 	}
 	return lines
 }
@@ -80,7 +88,9 @@ func (f frame) draw(height int) []string {
 	const leastTable = 5
 	nodes := f.byUrgency()
 	for i := 0; len(nodes) > 0 && blocked(f.Rotation, nodes[0], f.now); i++ {
-		detail := append([]string{""}, f.explain(bad.Render("Blocked ")+Text(nodes[0].String()), nodes[0].Wait)...)
+		n := nodes[0]
+		detail := f.explain(bad.Render("Blocked ")+Text(n.String()), n.Wait, advice.ForNode(f.Rotation, n))
+		detail = append([]string{""}, detail...)
 		if i > 0 && len(lines)+len(detail)+min(leastTable, 2*(len(nodes)-1)) > height {
 			break
 		}
@@ -142,21 +152,22 @@ func (f frame) urgentConditions() []string {
 	if Stopped(f.Rotation, f.now) {
 		lines = append(lines,
 			wrap(f.width, "", warn.Render("Nothing is driving this rotation.")+" Rotate again to resume it, or abort it.")...)
+		lines = append(lines, f.adviser.lines([]advice.Command{advice.Run("rotate", f.Group), advice.Run("abort", f.Group)})...)
 	}
 	if f.Undo != nil {
 		lines = append(lines, wrap(f.width, warn.Render("Putting things back: "), Text(f.Undo.Reason))...)
 	}
 	if f.CallFailure.Exists() {
-		lines = append(lines, f.explain(bad.Render("A call keeps failing"), f.CallFailure)...)
+		lines = append(lines, f.explain(bad.Render("A call keeps failing"), f.CallFailure, nil)...)
 	}
 	if f.waitIsUrgent() {
-		lines = append(lines, f.explain(warn.Render("Waiting"), f.Wait)...)
+		lines = append(lines, f.explain(warn.Render("Waiting"), f.Wait, advice.ForWait(f.Rotation))...)
 	}
 	return lines
 }
 
 // explain gives a wait in full, since it is what the operator must act on.
-func (f frame) explain(title string, w reason.Wait) []string {
+func (f frame) explain(title string, w reason.Wait, commands []advice.Command) []string {
 	lines := []string{title + " " + waited(w, f.now)}
 	if ansi.StringWidth(lines[0]) > f.width {
 		lines = []string{title, "  " + waited(w, f.now)}
@@ -165,7 +176,7 @@ func (f frame) explain(title string, w reason.Wait) []string {
 	if w.Fix != "" {
 		lines = append(lines, wrap(f.width, "  fix: ", Text(w.Fix))...)
 	}
-	return lines
+	return append(lines, f.adviser.lines(commands)...)
 }
 
 // byUrgency puts blocked nodes first, and otherwise keeps the order of selection, so that rows do not jump.
@@ -257,6 +268,7 @@ func (f frame) notes() []string {
 		last := f.Skipped[n-1]
 		label := warn.Render("Skipped " + words.Count(n, "node") + ": ")
 		lines = append(lines, wrap(f.width, label, Text(last.Reason))...)
+		lines = append(lines, f.adviser.lines(advice.ForSkipped(f.Rotation, last))...)
 	}
 	if n := len(f.Notices); n > 0 {
 		last := f.Notices[n-1]
@@ -278,6 +290,7 @@ func (f frame) summary() []string {
 	}
 	for _, skip := range f.Skipped {
 		lines = append(lines, wrap(f.width, warn.Render("  skipped: "), Text(skip.Reason))...)
+		lines = append(lines, f.adviser.lines(advice.ForSkipped(f.Rotation, skip))...)
 	}
 	for _, problem := range f.Problems {
 		lines = append(lines, wrap(f.width, bad.Render("  problem: "), Text(problem))...)

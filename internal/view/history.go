@@ -107,6 +107,9 @@ func Detail(out io.Writer, r *rotation.Rotation, nodes []replacement.Node, now t
 			notes = append(notes, []string{ShortName(m), obstacle})
 		}
 	}
+	for _, order := range r.Orders {
+		notes = append(notes, []string{clock(order.At), order.String() + ", by " + order.Who()})
+	}
 	for _, notice := range r.Notices {
 		notes = append(notes, []string{clock(notice.At), notice.Text})
 	}

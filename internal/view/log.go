@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/noderoll/noderoll/internal/advice"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/rotation"
@@ -20,6 +21,7 @@ type Log struct {
 	gone     []string
 	replaced int
 	paused   bool
+	adviser  adviser
 }
 
 // Changes returns what is new since the last call.
@@ -30,9 +32,9 @@ func (l *Log) Changes(r *rotation.Rotation, now time.Time) []string {
 		l.said, l.replaced = map[string]bool{}, r.Totals.Replaced
 	}
 	// once says something the first time that its key comes up.
-	once := func(key, text string) {
+	once := func(key, text string, commands ...advice.Command) {
 		if l.first(key) {
-			lines = append(lines, text)
+			lines = append(append(lines, text), l.adviser.lines(commands)...)
 		}
 	}
 
@@ -62,14 +64,14 @@ func (l *Log) Changes(r *rotation.Rotation, now time.Time) []string {
 		once("wait "+r.Wait.Since.String(), "waiting"+inFull(r.Wait, now))
 	}
 	for _, skip := range r.Skipped {
-		once("skip "+skip.Instance, "skipped "+skip.Reason)
+		once("skip "+skip.Instance, "skipped "+skip.Reason, advice.ForSkipped(r, skip)...)
 	}
 	lines = append(lines, l.replacements(r)...)
 	lines = append(lines, l.advances(r)...)
 	for i := range r.InFlight {
 		m := &r.InFlight[i]
 		if blocked(r, m, now) {
-			once("blocked "+m.Instance+m.Wait.Since.String(), m.String()+" is blocked"+inFull(m.Wait, now))
+			once("blocked "+m.Instance+m.Wait.Since.String(), m.String()+" is blocked"+inFull(m.Wait, now), advice.ForNode(r, m)...)
 		}
 		for _, forced := range m.Forced {
 			once("forced "+m.Instance+forced, "forced on "+m.String()+": "+forced)
@@ -78,7 +80,9 @@ func (l *Log) Changes(r *rotation.Rotation, now time.Time) []string {
 	l.inFlight, l.paused = slices.Clone(r.InFlight), r.Paused
 
 	for i, line := range lines {
-		lines[i] = Text(fmt.Sprintf("%s %s: %s", now.Format(time.TimeOnly), r.Group, line))
+		if !strings.HasPrefix(line, commandLabel) {
+			lines[i] = Text(fmt.Sprintf("%s %s: %s", now.Format(time.TimeOnly), r.Group, line))
+		}
 	}
 	return lines
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"math"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
 
+	"github.com/noderoll/noderoll/internal/advice"
 	"github.com/noderoll/noderoll/internal/rotation"
 )
 
@@ -26,13 +26,20 @@ type Screen struct {
 	out     io.Writer
 	profile colorprofile.Profile
 	// drawn is the frame that the next one replaces.
-	drawn []string
-	logs  map[string]*Log
+	drawn   []string
+	logs    map[string]*Log
+	adviser adviser
 }
 
 // NewScreen returns a screen that writes to out.
 func NewScreen(out io.Writer) *Screen {
 	return &Screen{out: out, profile: colorprofile.Detect(out, os.Environ()), logs: map[string]*Log{}}
+}
+
+// Advising has the screen suggest commands, with the flags that say where they run.
+func (s *Screen) Advising(where string) *Screen {
+	s.adviser = func(c advice.Command) string { return c.Line(where) }
+	return s
 }
 
 // Live reports whether the output is a terminal that can be redrawn.
@@ -55,7 +62,11 @@ func (s *Screen) size() (width, height int) {
 func (s *Screen) Follow(now time.Time, rotations ...*rotation.Rotation) {
 	if s.Live() {
 		width, height := s.size()
-		lines := Frame(Cluster{Rotations: rotations, Now: now}, width, height)
+		lines := Frame(Cluster{Rotations: rotations, Now: now, adviser: s.adviser}, width, height)
+		// Commands are never cut, and a frame that is taller than the terminal could not be redrawn.
+		for rowsOf(lines, width) > height {
+			lines = lines[:len(lines)-1]
+		}
 		s.replace(lines)
 		s.drawn = lines
 		return
@@ -75,7 +86,7 @@ func (s *Screen) SkipPast(now time.Time, rotations ...*rotation.Rotation) {
 func (s *Screen) log(r *rotation.Rotation) *Log {
 	key := r.Group + " " + r.ID
 	if s.logs[key] == nil {
-		s.logs[key] = &Log{}
+		s.logs[key] = &Log{adviser: s.adviser}
 	}
 	return s.logs[key]
 }
@@ -91,20 +102,34 @@ func (s *Screen) Status(c Cluster) {
 	if len(c.groupLines()) != 1 || !slices.ContainsFunc(c.Rotations, (*rotation.Rotation).IsOpen) {
 		height = unlimited
 	}
-	lines := Frame(c, width, height)
-	if c.Flags != "" && advice.MatchString(strings.Join(lines, "\n")) {
-		lines = append(lines, wrap(width, "", Text("To run a command from above, add:"+c.Flags))...)
-	}
-	s.replace(lines)
+	c.adviser = s.adviser
+	s.replace(Frame(c, width, height))
 }
-
-// advice is a command in a stored reason. The handler that wrote it cannot know how this user reaches the cluster.
-var advice = regexp.MustCompile(`noderoll\s+(abort|approve|enroll|force|pause|reject|resume|rotate|set|skip)\b`)
 
 // Say prints text above the live frame, which the next Follow draws again.
 func (s *Screen) Say(text string) {
 	width, _ := s.size()
 	s.replace(wrap(width, "", Text(text)))
+}
+
+// List prints a heading and its items, or what stands for none.
+func (s *Screen) List(heading string, items []string, none string) {
+	s.Say(heading)
+	if len(items) == 0 {
+		items = []string{none}
+	}
+	width, _ := s.size()
+	for _, item := range items {
+		s.replace(wrap(width, "  - ", Text(item)))
+	}
+}
+
+// rowsOf allows for lines that are wider than the terminal, as they are once it has been made narrower.
+func rowsOf(lines []string, width int) (rows int) {
+	for _, line := range lines {
+		rows += 1 + max(0, ansi.StringWidth(line)-1)/width
+	}
+	return rows
 }
 
 // Transient shows a line on a terminal until anything else is shown.
@@ -118,12 +143,7 @@ func (s *Screen) Transient(text string) {
 func (s *Screen) replace(lines []string) {
 	var out bytes.Buffer
 	width, _ := s.size()
-	rows := 0
-	for _, line := range s.drawn {
-		// A line takes several rows once the terminal has been made narrower.
-		rows += 1 + max(0, ansi.StringWidth(line)-1)/width
-	}
-	if rows > 0 {
+	if rows := rowsOf(s.drawn, width); rows > 0 {
 		out.WriteString("\r" + ansi.CursorUp(rows) + ansi.EraseScreenBelow)
 	}
 	if len(lines) > 0 {

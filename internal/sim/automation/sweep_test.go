@@ -80,11 +80,12 @@ func TestRequestLiftsOnlyTheHoldsThatCameBeforeIt(t *testing.T) {
 	equal(t, "asked by", r.Rotation("b").RequestedBy, "pipeline")
 }
 
-func TestAbortHoldsOnlyItsOwnGroup(t *testing.T) {
+func TestAbortHoldsTheImageUntilARequestHasSucceededOnIt(t *testing.T) {
 	r := build(t, pair+"events: [{at: 1m, release: {}}, {at: 90s, request: abort}]"+web)
 	r.settle()
 	r.wait(2*time.Hour).stands("a", rollout.Held, "aborted")
-	equal(t, "rotations", fmt.Sprint(r.started), "[a b]")
+	r.stands("b", rollout.Held, "held back from every group")
+	equal(t, "outdated in b", len(r.Outdated("b")), r.Group("b").Desired)
 	r.Publish(r.request("a"))
 	equal(t, "outdated instances", r.settle().OldLeft, 0)
 	r.alerts()

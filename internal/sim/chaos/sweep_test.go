@@ -17,6 +17,8 @@ const (
 	web = "\napps: [{name: web, kind: Deployment, replicas: 2, startSeconds: 2, stopSeconds: 2}]\n"
 	// slowWeb is still being moved when the abort is seen, whatever a crash has delayed.
 	slowWeb = "\napps: [{name: web, kind: Deployment, replicas: 2, startSeconds: 10, stopSeconds: 2}]\n"
+	// held stays on its node until an operator acts.
+	held = "\napps: [{name: db, kind: StatefulSet, startSeconds: 2, stopSeconds: 2, pdbMaxUnavailable: 0}]\n"
 )
 
 // sweeps are the smallest fleets that show each way of working. Their maximum is their size, so that it is widened.
@@ -31,6 +33,12 @@ var sweeps = []struct {
 	{"warm pool", "groups: [{nodes: 1, warmPool: true}]" + web, rotation.Succeeded},
 	{"two groups", "groups: [{nodes: 1}, {name: other, nodes: 1}]" + web, rotation.Succeeded},
 	{"abort", "groups: [{nodes: 1, max: 1}]\nevents: [{step: drain, run: 2, request: abort}]" + slowWeb, rotation.Aborted},
+	{"skip", "groups: [{nodes: 1, max: 1}]\nevents: [{step: drain, run: 2, skip: {node: 0}}]" + held, rotation.Incomplete},
+	{"force", "groups: [{nodes: 1, max: 1}]\nevents: [{step: drain, run: 2, force: {node: 0}}]" + held, rotation.Succeeded},
+	{
+		"set", "groups: [{nodes: 1, max: 1}]\npolicy: {drainTimeout: 2h, onDrainTimeout: force}\ntimeLimit: 1h\n" +
+			"events: [{step: drain, run: 2, set: {drainTimeout: 10s, maxSurge: 2}}]" + held, rotation.Succeeded,
+	},
 	{
 		"hook drain", "automation: {}\ngroups: [{nodes: 2, change: nothing, lifecycleHook: {}}]\nevents: [{at: 5s, terminate: {node: 0}}]" + web,
 		sim.Current,
@@ -117,6 +125,7 @@ type end struct {
 	// Evacuations are those still open, and Evacuated the results of the others.
 	Evacuations int
 	Evacuated   []replacement.Result
+	Orders      []string
 }
 
 func endOf(t *testing.T, r *run) end {
@@ -132,6 +141,9 @@ func endOf(t *testing.T, r *run) end {
 	}
 	if stored := r.Rotation(group); stored != nil {
 		e.Problems, e.Replaced = stored.Problems, stored.Totals.Replaced
+		for _, order := range stored.Orders {
+			e.Orders = append(e.Orders, string(order.Command))
+		}
 	}
 	for _, m := range r.result.Groups[0].Nodes {
 		if m.Result == replacement.Replaced {

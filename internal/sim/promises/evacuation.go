@@ -72,7 +72,7 @@ func (c *Checker) evacuationRemoval(request kubernetes.Request, ending map[strin
 
 // Released is told when an instance that our hook held shuts down, while its node still runs.
 func (c *Checker) Released(id string, deadline time.Time) {
-	if pods := c.runningPods(id); len(pods) > 0 && c.world.Now().Before(deadline) && !c.forces(c.ledger(c.world.GroupOf(id))) {
+	if pods := c.runningPods(id); len(pods) > 0 && c.world.Now().Before(deadline) && !c.world.Forced(id) {
 		c.broken(c.ledger(c.world.GroupOf(id)), NoPodKilled, "the hook let go of %s before its deadline with %d pods on it, such as %s/%s",
 			id, len(pods), pods[0].Namespace, pods[0].Name)
 	}

@@ -29,6 +29,8 @@ type Machines interface {
 	Now() time.Time
 	// Policy is the one that the group's rotation was asked to follow.
 	Policy(group string) policy.Policy
+	// Forced reports whether the policy or an operator allows the deletion of what is on an instance.
+	Forced(id string) bool
 	Instance(id string) Instance
 	// Instances lists those of every group that run and are not terminating.
 	Instances() []Instance
@@ -75,8 +77,6 @@ type judge struct {
 	report  reporter
 }
 
-func (j judge) forces(group string) bool { return j.world.Policy(group).OnDrainTimeout == policy.Force }
-
 // placedPod is a pod, its node and its workload as they stood just before a write.
 type placedPod struct {
 	kubernetes.Pod
@@ -113,7 +113,7 @@ func (j judge) find(namespace, name string) (placedPod, bool) {
 		return placedPod{}, false
 	}
 	object := j.cluster.PodObject(namespace, name)
-	mayLoseData := object.Annotations[safeToEvict] == "true" || j.forces(j.world.Instance(pod.Instance).Group)
+	mayLoseData := object.Annotations[safeToEvict] == "true" || j.world.Forced(pod.Instance)
 	// An idle CI runner, say, is started again only if there is work for it.
 	idle := object.Spec.RestartPolicy != corev1.RestartPolicyAlways &&
 		(object.Annotations[safeToEvict] == "true" || object.Annotations[autoscalerSafeToEvict] == "true")
@@ -217,7 +217,7 @@ func (h *harm) judgeRemoval(p placedPod) {
 	}
 	h.wayBack.checkMove(p)
 	h.wayBack.left(p)
-	if h.raced() || h.forces(p.on.Group) {
+	if h.raced() || h.world.Forced(p.Instance) {
 		return
 	}
 	if !hasRoom {
@@ -254,7 +254,7 @@ func (h *harm) readyChanged(w kubernetes.Workload) {
 func (h *harm) terminating(id string, cause Cause, lagged bool) {
 	h.surge.terminated[id] = true
 	instance := h.world.Instance(id)
-	if h.forces(instance.Group) {
+	if h.world.Forced(id) {
 		return
 	}
 	checkLocalData(h.judge, instance, cause)

@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/noderoll/noderoll/internal/fleet"
-	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/sim/apps"
 	"github.com/noderoll/noderoll/internal/sim/kubernetes"
 )
@@ -49,8 +48,8 @@ func (c *Checker) workloadWrite(request kubernetes.Request) func(kubernetes.Resp
 		if c.open(l).Paused {
 			c.broken(l, Pause, "pod %s/%s was removed during a pause", request.Namespace, request.Name)
 		}
-		if request.Verb == "delete" && !c.forces(l) && !stuck {
-			c.broken(l, EvictOnly, "pod %s/%s was deleted, and the policy does not say force", request.Namespace, request.Name)
+		if request.Verb == "delete" && !c.world.Forced(pod.Instance) && !stuck {
+			c.broken(l, EvictOnly, "pod %s/%s was deleted, and nobody said force", request.Namespace, request.Name)
 		}
 	}
 }
@@ -161,7 +160,7 @@ func (c *Checker) Terminating(id string, cause Cause) {
 	if !node.Spec.Unschedulable {
 		c.broken(l, NoPodKilled, "%s terminated %s, which was not cordoned", cause, id)
 	}
-	if pods := c.runningPods(id); len(pods) > 0 && (cause != Call || !c.forces(l)) {
+	if pods := c.runningPods(id); len(pods) > 0 && (cause != Call || !c.world.Forced(id)) {
 		c.broken(l, NoPodKilled, "%s terminated %s with %d pods on it, such as %s/%s", cause, id, len(pods), pods[0].Namespace, pods[0].Name)
 	}
 }
@@ -196,10 +195,6 @@ func (c *Checker) writeOff(w workload) {
 	if c.acting.short[w]--; c.acting.short[w] <= c.ready[w] {
 		delete(c.acting.short, w)
 	}
-}
-
-func (c *Checker) forces(l *ledger) bool {
-	return c.world.Policy(l.name).OnDrainTimeout == policy.Force
 }
 
 // IsReady reports whether there is a node and it is Ready.

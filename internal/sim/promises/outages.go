@@ -45,7 +45,7 @@ func (o *outages) checkRestart(w kubernetes.Workload) {
 	successorLost := slices.ContainsFunc(o.cluster.PodsOf(w.Namespace, w.Name), func(pod kubernetes.Pod) bool {
 		return pod.Instance != "" && o.world.Instance(pod.Instance).Ending
 	})
-	if group := last.pod.on.Group; !o.forces(group) && !successorLost && o.avoidable(last.pod) {
+	if group := last.pod.on.Group; !o.world.Forced(last.pod.Instance) && !successorLost && o.avoidable(last.pod) {
 		o.report(group, NoOutage, "Deployment %s/%s lost its last Ready pod to a restart", w.Namespace, w.Name)
 	}
 }

@@ -68,6 +68,14 @@ type Action struct {
 	Outage        *Outage    `json:"outage"`
 	Request       api.Action `json:"request"`
 	StopExecution bool       `json:"stopExecution"`
+	// RequestAll is a request with --all. RotateNow is rotate --now.
+	RequestAll api.Action `json:"requestAll"`
+	RotateNow  bool       `json:"rotateNow"`
+	// Skip, Force and Set steer the group's rotation. Reject rejects the image that the group launches.
+	Skip   *Target           `json:"skip"`
+	Force  *Target           `json:"force"`
+	Set    *policy.Overrides `json:"set"`
+	Reject bool              `json:"reject"`
 }
 
 // FailLaunches makes the group's launches fail.
@@ -166,6 +174,7 @@ func (e *Event) Finish(given map[string]bool) {
 		e.Run = 1
 	}
 	given["revert"], given["instanceRefresh"], given["stopExecution"] = e.Revert, e.InstanceRefresh, e.StopExecution
+	given["rotateNow"], given["reject"] = e.RotateNow, e.Reject
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		if given[key] && !slices.Contains([]string{"at", "step", "run", "group"}, key) {
 			e.actions = append(e.actions, key)
@@ -202,6 +211,8 @@ func (e *Event) validateIn(s *Scenario) error {
 		return strictyaml.Invalid("at", "the run is given up at %s; raise timeLimit", s.TimeLimit)
 	case e.Request != "":
 		return strictyaml.OneOf("request", e.Request, api.Rotate, api.Approve, api.Pause, api.Resume, api.Abort)
+	case e.RequestAll != "":
+		return strictyaml.OneOf("requestAll", e.RequestAll, api.Rotate, api.Approve, api.Pause, api.Resume)
 	case e.Alarm != nil && !slices.Contains(s.Alarms, e.Alarm.Name):
 		return strictyaml.Invalid("alarm.name", "no alarm is named %.60q; list it under alarms", e.Alarm.Name)
 	case e.FailHealthCheck != nil && group.LoadBalancer == nil:
@@ -223,6 +234,11 @@ func (e *Event) validateIn(s *Scenario) error {
 	return nil
 }
 
+// IsRequest is true of what an operator asks of noderoll.
+func (a *Action) IsRequest() bool {
+	return a.Request != "" || a.RequestAll != "" || a.RotateNow || a.Reject || cmp.Or(a.Skip, a.Force) != nil || a.Set != nil
+}
+
 // Target is the node that the action concerns, if it concerns one.
 func (a *Action) Target() *Target {
 	switch {
@@ -239,7 +255,7 @@ func (a *Action) Target() *Target {
 	case a.Annotate != nil:
 		return &a.Annotate.Target
 	}
-	return cmp.Or(a.LoseInstance, a.Terminate, a.Interrupt, a.Rebalance)
+	return cmp.Or(a.LoseInstance, a.Terminate, a.Interrupt, a.Rebalance, a.Skip, a.Force)
 }
 
 // SetDefaults implements strictyaml.Defaulter.

@@ -1,0 +1,97 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/noderoll/noderoll/internal/reason"
+	"github.com/noderoll/noderoll/internal/rotation"
+)
+
+const mostBadImages = 100
+
+// BadImage is an image that a rotation has failed on, or that an operator has stopped.
+type BadImage struct {
+	Image string `json:"image"`
+	// Group is where it failed or was aborted.
+	Group string    `json:"group"`
+	At    time.Time `json:"at"`
+	// By is the operator who aborted its rotation or, with Rejected, rejected it.
+	By       string `json:"by,omitempty"`
+	Rejected bool   `json:"rejected,omitempty"`
+}
+
+func (b BadImage) holds(image string, asked time.Time) bool {
+	return b.Image == image && !asked.After(b.At)
+}
+
+func (b BadImage) reason() reason.Reason {
+	what := "failed in " + b.Group
+	if b.Rejected {
+		what = "was rejected by " + b.By
+	} else if b.By != "" {
+		what = "was aborted in " + b.Group + " by " + b.By
+	}
+	return reason.New(rotation.ImageHeldBack, "%s %s, and is held back from every group", b.Image, what)
+}
+
+// HoldOn says why one of the images is held back from a group that was last asked for at that time.
+func (c ClusterStatus) HoldOn(images []string, asked time.Time) reason.Reason {
+	for _, bad := range c.BadImages {
+		if slices.ContainsFunc(images, func(image string) bool { return bad.holds(image, asked) }) {
+			return bad.reason()
+		}
+	}
+	return reason.Reason{}
+}
+
+// Holds are the operators' own. Running rotations learn of each other's failures without the sweep.
+func (c ClusterStatus) Holds() (holds []rotation.Hold) {
+	for _, bad := range c.BadImages {
+		if bad.By != "" {
+			holds = append(holds, rotation.Hold{Image: bad.Image, At: bad.At, Why: bad.reason(), Rejected: bad.Rejected})
+		}
+	}
+	return holds
+}
+
+// WithRejected holds an image back on an operator's word.
+func (c ClusterStatus) WithRejected(image, by string, now time.Time) ClusterStatus {
+	return c.with(BadImage{Image: image, At: now, By: cmp.Or(by, "an operator"), Rejected: true})
+}
+
+// WithAborted holds back the images that an aborted rotation was bringing in.
+func (c ClusterStatus) WithAborted(r *rotation.Rotation, abort rotation.Order) ClusterStatus {
+	for _, image := range r.ImagesBrought() {
+		c = c.with(BadImage{Image: image, Group: r.Group, At: abort.At, By: abort.Who()})
+	}
+	return c
+}
+
+// with renews the image's hold. An operator's word on it stands, and a rejection above an abort.
+func (c ClusterStatus) with(bad BadImage) ClusterStatus {
+	c.BadImages = slices.DeleteFunc(slices.Clone(c.BadImages), func(old BadImage) bool {
+		if old.Image == bad.Image && !bad.Rejected && (old.Rejected || old.By != "" && bad.By == "") {
+			old.At = bad.At
+			bad = old
+		}
+		return old.Image == bad.Image
+	})
+	c.BadImages = append(c.BadImages, bad)
+	c.BadImages = c.BadImages[max(0, len(c.BadImages)-mostBadImages):]
+	return c
+}
+
+// WithoutLifted drops the holds on images that a rotation, which may be nil, has since succeeded on.
+func (c ClusterStatus) WithoutLifted(r *rotation.Rotation) ClusterStatus {
+	// An image that has run no pod is not proven.
+	if r == nil || r.Outcome != rotation.Succeeded || r.Totals.Replaced == 0 || r.Totals.Evictions == 0 {
+		return c
+	}
+	c.BadImages = slices.DeleteFunc(slices.Clone(c.BadImages), func(b BadImage) bool {
+		// Nobody has asked for an operator's hold to be lifted by a rotation that only replaced old nodes of that image.
+		return slices.Contains(r.Target.Images(), b.Image) && r.StartedAt.After(b.At) && (b.By == "" || r.AskedAt.After(b.At))
+	})
+	return c
+}

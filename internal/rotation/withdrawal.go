@@ -1,0 +1,127 @@
+package rotation
+
+import (
+	"slices"
+	"time"
+
+	"github.com/noderoll/noderoll/internal/drift"
+	"github.com/noderoll/noderoll/internal/lists"
+	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/reason"
+)
+
+// ImageHeldBack is the reason why an image is brought into no group until somebody asks for it.
+const ImageHeldBack reason.Code = "ImageHeldBack"
+
+// Hold is an operator's word against an image.
+type Hold struct {
+	Image string
+	At    time.Time
+	Why   reason.Reason
+	// Rejected is set if the image has been called bad, and not only stopped.
+	Rejected bool
+}
+
+// Withdrawal is a rotation's way back from images that have been reverted or rejected. Their nodes go first, and
+// what those nodes have broken does not hold the rotation.
+type Withdrawal struct {
+	Images []string `json:"images,omitempty"`
+	// Left is how many instances still run one of them.
+	Left int `json:"left,omitempty"`
+	// Excused are the alarms that were firing when the way back began. AlarmsRead is set once that is known.
+	Excused    []string `json:"excused,omitempty"`
+	AlarmsRead bool     `json:"alarmsRead,omitempty"`
+}
+
+// withdrawing lasts to the end of a rotation that has nothing else to replace, so that it can finish.
+func (r *Rotation) withdrawing() bool {
+	return len(r.Withdrawal.Images) > 0 && (r.Withdrawal.Left > 0 || r.Totals.Outdated == 0)
+}
+
+func (r *Rotation) withdraws(m *drift.Member) bool {
+	return m.Outdated != "" && slices.Contains(r.Withdrawal.Images, m.Source.Image)
+}
+
+// Reverts reports whether the target has only images that the group ran before its last change of image.
+func (r *Rotation) Reverts() bool {
+	images := r.Target.Images()
+	isNew := func(image string) bool { return !slices.Contains(r.EarlierImages, image) }
+	return len(images) > 0 && !slices.ContainsFunc(images, isNew)
+}
+
+// BakeTime is the policy's, or none for a revert: the group has run that image for longer than any bake.
+func (r *Rotation) BakeTime() policy.Duration {
+	if r.Reverts() && r.NewImage {
+		return policy.Duration{}
+	}
+	return r.Policy.BakeTime
+}
+
+// ImagesBrought are those that the rotation would give to nodes for the first time.
+func (r *Rotation) ImagesBrought() []string {
+	if !r.NewImage || r.Reverts() {
+		return nil
+	}
+	return r.Target.Images()
+}
+
+// observeImages follows a new target, at the start or later. before is the rotation that came before it, or nil.
+func observeImages(d *draft, before *Rotation) {
+	d.NewImage, d.Withdrawal = len(d.Members.NewImages(d.Target)) > 0, Withdrawal{}
+	var leaving []string
+	for _, m := range d.Members.Outdated() {
+		if m.Source.Image != "" && !slices.Contains(d.Target.Images(), m.Source.Image) {
+			leaving = lists.With(leaving, m.Source.Image)
+		}
+	}
+	if before != nil {
+		d.EarlierImages = before.EarlierImages
+	}
+	switch {
+	case len(leaving) == 0:
+	case d.Reverts():
+		d.Withdrawal.Images = leaving
+	// An image that a rotation failed on, or was turned away from, is nothing to go back to.
+	case len(d.EarlierImages) == 0 || before.Outcome == Succeeded || before.Outcome == Incomplete:
+		d.EarlierImages = leaving
+	}
+	d.Withdrawal.Left = lists.Count(d.Members.All, d.withdraws)
+}
+
+// ObserveTarget follows the group's target and the holds on images. It needs no nodes, so a paused rotation can do it.
+func ObserveTarget(v *View, holds []Hold) Rotation {
+	d := v.draft()
+	observeTarget(d)
+	for _, hold := range holds {
+		runsIt := func(m *drift.Member) bool { return m.Source.Image == hold.Image }
+		if hold.Rejected && !slices.Contains(d.Target.Images(), hold.Image) && slices.ContainsFunc(d.Members.Outdated(), runsIt) {
+			d.Withdrawal.Images = lists.With(d.Withdrawal.Images, hold.Image)
+		}
+	}
+	d.Withdrawal.Left = lists.Count(d.Members.All, d.withdraws)
+	abortIfHeld(d, holds)
+	return d.Rotation
+}
+
+// abortIfHeld ends a rotation that brings a held image, unless somebody has asked for that since.
+func abortIfHeld(d *draft, holds []Hold) {
+	for _, hold := range holds {
+		if d.NewImage && slices.Contains(d.Target.Images(), hold.Image) && !d.AskedAt.After(hold.At) {
+			d.giveUp(Aborted, hold.Why)
+		}
+	}
+}
+
+func excuseAlarms(d *draft, firing map[string]bool) {
+	unknown := func(name string) bool { _, known := firing[name]; return !known }
+	if w := &d.Withdrawal; d.withdrawing() && !w.AlarmsRead && !slices.ContainsFunc(d.Policy.Alarms, unknown) {
+		w.Excused, w.AlarmsRead = lists.Where(d.Policy.Alarms, func(name string) bool { return firing[name] }), true
+		for _, name := range w.Excused {
+			d.notify("the alarm " + name + " was firing already, and does not hold the way back")
+		}
+	}
+}
+
+func (r *Rotation) excuses(alarm string) bool {
+	return r.withdrawing() && (!r.Withdrawal.AlarmsRead || slices.Contains(r.Withdrawal.Excused, alarm))
+}
