@@ -12,6 +12,7 @@ import (
 	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/store"
+	"github.com/noderoll/noderoll/internal/words"
 )
 
 // refusedOrder is an order that could not take effect.
@@ -52,6 +53,10 @@ func (h *Handlers) steerOrRefuse(ctx context.Context, request api.Request) (resp
 	}
 	response.Status, response.Rotation = api.Accepted, r.ID
 	response.Message = fmt.Sprintf("asked the rotation of %s to %s", r.Group, order)
+	if images := r.ImagesBrought(); order.Command == rotation.Abort && r.Undo == nil && len(images) > 0 {
+		response.Message += fmt.Sprintf("; %s is held back from every group, so their rotations to it end too",
+			words.Some(images))
+	}
 	if order, err = h.give(ctx, r, order, request.DryRun); err != nil || request.DryRun {
 		return response, err
 	}

@@ -39,7 +39,7 @@ func (h *Handlers) Trigger(ctx context.Context, request api.Request) (api.Respon
 	case slices.Contains([]api.Action{api.Pause, api.Resume, api.Abort, api.SkipNode, api.ForceNode, api.Set}, request.Action):
 		return h.steer(ctx, request)
 	}
-	return refuse("the action %.40q is unknown; docs/automation.md lists the actions", request.Action), nil
+	return refuse("the action %.40q is unknown; docs/automation.md lists the requests", request.Action), nil
 }
 
 func refuse(format string, args ...any) api.Response {

@@ -20,8 +20,8 @@ type Input struct {
 	Candidates []*drift.Member
 	// Unusable reports whether a member gives no capacity now.
 	Unusable func(*drift.Member) bool
-	// Forced and Withdrawn report whether an operator has forced a member, and whether its image is being withdrawn.
-	Forced, Withdrawn func(*drift.Member) bool
+	// Forced are the instances that an operator has forced, and Withdrawn the images that the group is going back from.
+	Forced, Withdrawn []string
 	// InFlight are the nodes that have been selected and not yet terminated, oldest first.
 	InFlight []replacement.Node
 	// BatchSize is how many nodes can be in flight at once, and Length how many places of the order matter.

@@ -3,6 +3,7 @@ package order
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/noderoll/noderoll/internal/cluster"
@@ -77,7 +78,7 @@ func rank(in Input, m *drift.Member, average *fit.Usage) *ranked {
 		}
 	}
 	switch {
-	case in.Forced(m):
+	case slices.Contains(in.Forced, m.ID):
 		r.tier = urgentTier
 	case blocked:
 		r.tier = blockedTier
@@ -85,7 +86,7 @@ func rank(in Input, m *drift.Member, average *fit.Usage) *ranked {
 		r.tier = unusableTier
 	case m.Node.Deleting:
 		r.tier = deletingTier
-	case in.Withdrawn(m):
+	case slices.Contains(in.Withdrawn, m.Source.Image):
 		r.tier = urgentTier
 	}
 	return r

@@ -146,7 +146,7 @@ func Ordered(v *View) []*drift.Member {
 	report := v.readiness()
 	in := order.Input{
 		Unusable: func(m *drift.Member) bool { return report.Fault(m.ID) != "" },
-		Forced:   func(m *drift.Member) bool { return v.forces(m.ID) }, Withdrawn: v.withdraws,
+		Forced:   v.forced(), Withdrawn: v.Withdrawal.Images,
 		Rules: v.HeadStartRules(), Members: v.Members, Candidates: candidates(v), Seed: v.ID,
 		BatchSize: batchSize(v), Length: queueLength(v), NeedsCanary: !canaryPassed(v) && len(v.nodes()) == 0,
 	}

@@ -96,6 +96,15 @@ func (r *Rotation) orderFor(instance string) Order {
 
 func (r *Rotation) forces(instance string) bool { return r.orderFor(instance).Command == ForceNode }
 
+func (r *Rotation) forced() (instances []string) {
+	for _, order := range r.Orders {
+		if order.Command == ForceNode && r.forces(order.Instance) {
+			instances = append(instances, order.Instance)
+		}
+	}
+	return instances
+}
+
 // Urgent reports whether the rotation passes windows, freezes and approval.
 func (r *Rotation) Urgent() bool {
 	return slices.ContainsFunc(r.Orders, func(o Order) bool { return o.Command == Now })
