@@ -164,10 +164,16 @@ func (s *backend) rehearseNow(
 }
 
 // collectSeldom is for a simulation. The handlers decode every answer afresh, so a large fleet makes garbage far faster
-// than it keeps anything.
+// than it keeps anything. The limit keeps the largest within a laptop's memory, unless GOMEMLIMIT has set another.
 func collectSeldom() (restore func()) {
-	before := debug.SetGCPercent(400)
-	return func() { debug.SetGCPercent(before) }
+	percent, limit := debug.SetGCPercent(400), debug.SetMemoryLimit(-1)
+	if limit == math.MaxInt64 {
+		debug.SetMemoryLimit(4 << 30)
+	}
+	return func() {
+		debug.SetGCPercent(percent)
+		debug.SetMemoryLimit(limit)
+	}
 }
 
 func verdict(violations []string, outcome, summary string) error {

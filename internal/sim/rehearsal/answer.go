@@ -21,6 +21,9 @@ func (r *Rehearsal) answer(result sim.Result, groups []sim.GroupResult) api.Rehe
 		group := api.RehearsedGroup{
 			Group: g.Group, Outcome: g.Outcome, Summary: g.Summary, OldLeft: len(r.world.Outdated(g.Group)),
 		}
+		if g.Outcome == sim.Current {
+			group.Summary = "nothing is outdated" // the simulator's own would name a made-up image
+		}
 		if g.Rotation != nil {
 			group.Replaced = g.Rotation.Totals.Replaced
 			took := cmp.Or(g.Rotation.EndedAt, r.world.Now()).Sub(g.Rotation.StartedAt)

@@ -56,6 +56,7 @@ func (s *sentences) aboutNodes(g *groups, options Options) {
 		s.about(g.unobserved, "The nodes of %s show no boot time, and get that of the other groups.")
 	}
 	s.add("New nodes have the size, labels and taints that most of their group's have now.")
+	s.add("The names of new nodes, images and launch templates are made up.")
 }
 
 func (s *sentences) aboutPods(o *observations) {
