@@ -20,9 +20,9 @@ type UndoLog struct {
 	Max         *Max      `json:"max,omitempty"`
 	// WarmPool holds the owner's settings, before the pool is emptied.
 	WarmPool *fleet.WarmPool `json:"warmPool,omitempty"`
-	// EvenZones is set if the zones were even at the start, and EvenedOut once the rotation has tried to restore that.
+	// EvenZones is set if the zones were even at the start. Evenings counts the tries to restore that.
 	EvenZones bool `json:"evenZones,omitempty"`
-	EvenedOut bool `json:"evenedOut,omitempty"`
+	Evenings  int  `json:"evenings,omitempty"`
 }
 
 // Desired tells the owner's desired capacity from noderoll's.

@@ -14,6 +14,10 @@ func (g Group) Crowded() []*drift.Member {
 	for _, zone := range g.Zones {
 		members := g.Members.Where(func(m *drift.Member) bool { return m.Zone == zone && m.State.Counted() })
 		slices.SortStableFunc(members, func(a, b *drift.Member) int { return b.LaunchedAt.Compare(a.LaunchedAt) })
+		// A replacement that has stayed in its zone may hold a pod whose volume is there, so later tries leave it be.
+		if g.Log.Evenings > 0 {
+			slices.Reverse(members)
+		}
 		zones = append(zones, members)
 	}
 	units := func(members []*drift.Member) (sum int) {
@@ -29,8 +33,8 @@ func (g Group) Crowded() []*drift.Member {
 		if units(*fullest)-units(*emptiest) <= g.Heaviest() {
 			break
 		}
-		newest := (*fullest)[0]
-		crowded, *fullest, *emptiest = append(crowded, newest), (*fullest)[1:], append(*emptiest, newest)
+		moved := (*fullest)[0]
+		crowded, *fullest, *emptiest = append(crowded, moved), (*fullest)[1:], append(*emptiest, moved)
 	}
 	return crowded
 }

@@ -103,6 +103,13 @@ func TestStatedSurgeHoldsInCapacityUnits(t *testing.T) {
 	}
 }
 
+func TestZonesAreEvenedOutThoughTheFirstTryFails(t *testing.T) {
+	const lb, app = ", loadBalancer: {deregistrationDelay: 5s}}]\n", "apps: [{name: a, kind: Deployment, replicas: 3, cpu: 100m}"
+	rotate(t, "groups: [{nodes: 5, launch: mixed, weights: [4, 3]"+lb+"policy: {maxSurge: 9}\n"+app+"]", rotation.Succeeded)
+	rotate(t, "groups: [{nodes: 3"+lb+"policy: {maxSurge: 1}\nevents: [{at: 34s, scale: {desired: 6}}]\n"+
+		app+", {name: d, kind: StatefulSet, volume: zonal}]", rotation.Succeeded)
+}
+
 func TestWarmPoolGetsItsSizesBackAndKeepsTheOwnersOtherChanges(t *testing.T) {
 	for _, least := range []int32{0, 1} {
 		r := start(t, "groups: [{nodes: 1, max: 3, warmPool: true}]")
