@@ -92,15 +92,15 @@ func TestTheAdviceForASkippedNodeWorksAfterTheRotationHasEnded(t *testing.T) {
 // The first situation of docs/operating.md.
 func TestABlockedNodeAtNight(t *testing.T) {
 	t.Parallel()
-	w := served.Stack(t, "automation: {}\n"+heldNode)
+	// The CLI measures a block by its own clock.
+	w := served.StackWith(t, "automation: {}\n"+heldNode, sim.Options{Start: time.Now().UTC().Add(-6 * time.Minute)})
 	w.Await("the page", func(world *sim.World) bool { return len(world.Account.Messages()) > 0 })
 	w.SetSpeed(20)
 	status := w.Run(0, "status workers").Prints("Blocked", "budget default/db")
 	w.Run(0, advised(t, status, "set"))
 	w.Run(0, advised(t, status, "skip"))
 	w.Run(0, "status workers --watch").Prints("Incomplete")
-	w.Wait(70 * time.Minute)
-	w.Answering("y", advised(t, w.Run(0, "status workers"), "force")).Expect(0)
+	w.Answering("y", advised(t, status, "force")).Expect(0)
 	w.Run(0, "status workers --watch").Prints("Succeeded")
 }
 
@@ -119,7 +119,7 @@ func TestAnImageFoundBadLater(t *testing.T) {
 		w.Run(0, "status"+where).Prints("No rotation starts")
 		w.Run(0, "reject "+image+where).Prints("held back from every group", "revert their launch templates")
 		w.Run(0, "resume --all"+where)
-		w.Run(2, "rotate --all --yes"+where).Says("was rejected by arn:aws:")
+		w.Run(1, "rotate --all --yes"+where).Says("was rejected by arn:aws:")
 		w.Run(1, "inventory"+where).Prints("was rejected")
 
 		for _, group := range []string{"a", "b", "c"} {

@@ -187,7 +187,7 @@ func printResult(screen *view.Screen, result sim.Result) {
 	screen.SimulatedOutages(result.Outages)
 	screen.Say(fmt.Sprintf("Simulated: %s in all, %s left outdated, %s killed, at most %s,",
 		view.Seconds(result.TotalSeconds), words.Count(result.OldLeft, "node"), words.Count(result.PodsKilled, "pod"),
-		words.Count(result.PeakExtraInstances, "extra instance")))
+		words.Count(result.PeakExtraInCluster, "extra instance")))
 	screen.Say(fmt.Sprintf("%.2f moves per pod, never under %d%% of pods Ready, $%.2f at list prices.",
 		result.MovesPerPod, int(100*result.LowestReadyShare), result.CostUSD))
 	for _, missed := range result.MissedEvents {

@@ -130,7 +130,7 @@ func TestSampleRequestsAreAccepted(t *testing.T) {
 	statuses := map[string]api.Status{
 		"rotate.json": api.Started, "rotate-dry-run.json": api.Started, "rotate-with-overrides.json": api.Started,
 		"pause.json": api.Accepted, "resume.json": api.Accepted, "abort.json": api.Accepted,
-		"hand-over.json": api.Resumed, "plan.json": api.Planned,
+		"set.json": api.Accepted, "hand-over.json": api.Resumed, "plan.json": api.Planned,
 	}
 	paths, err := filepath.Glob("../../events/*.json")
 	if len(paths) != len(statuses) {
