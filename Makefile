@@ -92,9 +92,9 @@ bench:
 microbench:
 	$(OFFLINE) go test ./bench -run '^$$' -bench '$(or $(MICROBENCH),.)' -benchtime 1x -timeout 2h
 
-# mixed-30 in real time on a real control plane, which takes about 11 minutes.
+# mixed-30 and estate-60 in real time on a real control plane, which takes about 12 minutes each.
 realtime: build
-	$(OFFLINE) $(TOOLS) go test -tags e2e ./e2e -run '^$$' -bench RealTime -benchtime 1x -timeout 30m
+	$(OFFLINE) $(TOOLS) go test -tags e2e ./e2e -run '^$$' -bench 'RealTime/$(FLEET)' -benchtime 1x -timeout 45m
 
 lint: dist-template lint-terraform
 	@unformatted=$$(gofmt -l .) || exit; test -z "$$unformatted" || { echo "run gofmt -w on:" $$unformatted; exit 1; }

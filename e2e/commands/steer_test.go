@@ -120,7 +120,7 @@ func TestAnImageFoundBadLater(t *testing.T) {
 		w.Run(0, "reject "+image+where).Prints("held back from every group", "revert their launch templates")
 		w.Run(0, "resume --all"+where)
 		w.Run(1, "rotate --all --yes"+where).Says("was rejected by arn:aws:")
-		w.Run(1, "inventory"+where).Prints("was rejected")
+		w.Run(1, "inventory"+where).Prints("ImageHeldBack", "still launches")
 
 		for _, group := range []string{"a", "b", "c"} {
 			w.Do(scenario.Action{Group: group, Revert: true})

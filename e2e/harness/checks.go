@@ -56,9 +56,13 @@ func (w *World) witnessCall(call *account.Call) error {
 }
 
 func (w *World) witnessLaunch(instance account.Instance) {
-	group, _ := w.account.Group(Group)
+	alive := 0
+	for name := range w.before {
+		group, _ := w.account.Group(name)
+		alive += group.Alive
+	}
 	w.history.Launched = append(w.history.Launched, instance.ID)
-	w.history.PeakExtra = max(w.history.PeakExtra, group.Alive-len(w.First))
+	w.history.PeakExtra = max(w.history.PeakExtra, alive-len(w.First))
 }
 
 // witnessShutdown asks the API server itself, before the call that ended the instance has been answered.
@@ -146,11 +150,13 @@ func (w *World) CheckHarmless(maxSurge int) {
 func (w *World) CheckAtRest() {
 	w.t.Helper()
 	w.WithAccount(func(a *account.Account) {
-		if diff := cmp.Diff(w.before, settings(a), groupComparison...); diff != "" {
-			w.t.Errorf("the group's settings changed (-before +after):\n%s", diff)
-		}
-		if group, _ := a.Group(Group); group.InService != len(w.First) || group.Standby+group.Pending > 0 {
-			w.t.Errorf("the group is not at rest with %d instances: %+v", len(w.First), group)
+		for _, g := range w.options.Groups {
+			if diff := cmp.Diff(w.before[g.Name], settings(a, g.Name), groupComparison...); diff != "" {
+				w.t.Errorf("the settings of %s changed (-before +after):\n%s", g.Name, diff)
+			}
+			if group, _ := a.Group(g.Name); group.InService != g.Nodes || group.Standby+group.Pending > 0 {
+				w.t.Errorf("%s is not at rest with %d instances: %+v", g.Name, g.Nodes, group)
+			}
 		}
 	})
 }
@@ -177,8 +183,8 @@ var (
 	)}
 )
 
-func settings(a *account.Account) astypes.AutoScalingGroup {
-	group, _ := a.Settings(Group)
+func settings(a *account.Account, name string) astypes.AutoScalingGroup {
+	group, _ := a.Settings(name)
 	group.Tags, group.SuspendedProcesses = slices.Clone(group.Tags), slices.Clone(group.SuspendedProcesses)
 	return group
 }
@@ -195,7 +201,7 @@ func (w *World) awaitUnmarkedNodes() {
 				return err
 			}
 			delete(node.Annotations, ttlAnnotation)
-			plain := nodeOf(instance).Object()
+			plain := w.nodeOf(instance).Object()
 			if diff := cmp.Diff(plain.Labels, node.Labels) + cmp.Diff(plain.Spec, node.Spec) +
 				cmp.Diff(plain.Annotations, node.Annotations, cmpopts.EquateEmpty()); diff != "" {
 				marks = append(marks, fmt.Errorf("%s (-plain +now):\n%s", node.Name, diff))
@@ -207,7 +213,11 @@ func (w *World) awaitUnmarkedNodes() {
 
 // instances are those of the group that have not begun to shut down.
 func (w *World) instances() (alive []account.Instance) {
-	w.WithAccount(func(a *account.Account) { alive = slices.Collect(a.Instances(Group)) })
+	w.WithAccount(func(a *account.Account) {
+		for _, g := range w.options.Groups {
+			alive = slices.AppendSeq(alive, a.Instances(g.Name))
+		}
+	})
 	return slices.DeleteFunc(alive, func(instance account.Instance) bool { return !instance.Alive() })
 }
 

@@ -55,7 +55,7 @@ func (w *World) provision(workload apps.Workload) {
 	claim, err := w.Admin.CoreV1().PersistentVolumeClaims(workload.Namespace).
 		Create(w.t.Context(), claim, metav1.CreateOptions{})
 	must(w.t, err)
-	volume := workload.Volume.Provision(claim, nodeOf(w.First[*workload.Node]).Object())
+	volume := workload.Volume.Provision(claim, w.nodeOf(w.First[*workload.Node]).Object())
 	volume.Spec.ClaimRef = &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}
 	w.create(volume)
 }

@@ -26,7 +26,7 @@ import (
 	"github.com/noderoll/noderoll/internal/strictyaml"
 )
 
-// The names of the one cluster and its one group.
+// The names of the one cluster, and of its group unless the options name several.
 const (
 	ClusterName = "e2e"
 	Group       = "workers"
@@ -57,6 +57,8 @@ var (
 // Options describe a group whose instances are all on template version 1 when version 2 appears.
 type Options struct {
 	Nodes int
+	// Groups take the place of Nodes and the one group.
+	Groups []GroupOptions
 	// Min is the group's minimum size, which defaults to Nodes. Its maximum is Nodes.
 	Min *int
 	// Zones default to three.
@@ -78,6 +80,14 @@ type Options struct {
 	NewImage func(n int) Machine
 	// Tags go on the group, beside the cluster's.
 	Tags map[string]string
+}
+
+// GroupOptions describe one of several groups.
+type GroupOptions struct {
+	Name  string
+	Nodes int
+	// Labels go on its nodes.
+	Labels map[string]string
 }
 
 // ManifestTimes are long enough for a Deployment that stops its pod first to be seen without one.
@@ -110,7 +120,7 @@ type World struct {
 	watch    *podWatch
 	endpoint string
 	home     string
-	before   astypes.AutoScalingGroup
+	before   map[string]astypes.AutoScalingGroup
 
 	// lock guards the rest.
 	lock    sync.Mutex
@@ -127,7 +137,10 @@ func Start(t testing.TB, options Options) *World {
 		Apps []apps.App `json:"apps"`
 	}
 	must(t, strictyaml.Decode("apps", []byte(options.Apps), &file))
-	must(t, apps.Validate(file.Apps, options.Nodes))
+	if options.Groups == nil {
+		options.Groups = []GroupOptions{{Name: Group, Nodes: options.Nodes}}
+	}
+	must(t, apps.Validate(file.Apps, options.Groups[0].Nodes))
 	var workloads []apps.Workload
 	for _, app := range file.Apps {
 		workloads = append(workloads, app.Workloads()...)
@@ -146,9 +159,9 @@ func Start(t testing.TB, options Options) *World {
 	w.kubelet = startKubelet(t, w.Admin, all)
 	w.watch = watchPods(t, w.Admin)
 	w.createNamespaces()
-	w.createGroup()
+	w.createGroups()
 	for _, instance := range w.First {
-		node := nodeOf(instance)
+		node := w.nodeOf(instance)
 		node.Allocatable = options.Allocatable
 		w.kubelet.register(node)
 		w.kubelet.setReadySince(instance.PrivateDNSName, instance.Launched.Add(options.Boot.Ready))
@@ -180,29 +193,33 @@ func (w *World) WithAccount(do func(*account.Account)) {
 	do(w.account)
 }
 
-func (w *World) createGroup() {
+func (w *World) createGroups() {
 	a := account.New(account.Options{Clock: w.clock, Seed: 1})
-	boot, size := w.options.Boot, w.options.Nodes
+	boot := w.options.Boot
 	a.Timings.React, a.Timings.InService, a.Timings.Shutdown = boot.React, boot.InService, boot.Shutdown
-	old := a.PutImage(account.Image{Name: "old"})
-	_, err := a.CreateTemplate(Group, account.TemplateData{ImageID: old, InstanceType: "m6i.2xlarge"})
-	must(w.t, err)
+	old, patched := a.PutImage(account.Image{Name: "old"}), a.PutImage(account.Image{Name: "new"})
 	tags := map[string]string{"kubernetes.io/cluster/" + ClusterName: "owned"}
 	maps.Copy(tags, w.options.Tags)
-	must(w.t, a.CreateGroup(account.GroupSpec{
-		Name: Group, Min: ptr.Deref(w.options.Min, size), Max: size, Desired: size, Tags: tags,
-		Zones: w.options.Zones, Template: Group, Version: "$Latest",
-		Running: []account.Running{{Count: size, Age: 24 * time.Hour}},
-	}))
-	_, err = a.AddVersion(Group, account.TemplateData{ImageID: a.PutImage(account.Image{Name: "new"})})
-	must(w.t, err)
+	w.before = map[string]astypes.AutoScalingGroup{}
+	for _, g := range w.options.Groups {
+		_, err := a.CreateTemplate(g.Name, account.TemplateData{ImageID: old, InstanceType: "m6i.2xlarge"})
+		must(w.t, err)
+		must(w.t, a.CreateGroup(account.GroupSpec{
+			Name: g.Name, Min: ptr.Deref(w.options.Min, g.Nodes), Max: g.Nodes, Desired: g.Nodes, Tags: tags,
+			Zones: w.options.Zones, Template: g.Name, Version: "$Latest",
+			Running: []account.Running{{Count: g.Nodes, Age: 24 * time.Hour}},
+		}))
+		_, err = a.AddVersion(g.Name, account.TemplateData{ImageID: patched})
+		must(w.t, err)
+		w.First, w.before[g.Name] = slices.AppendSeq(w.First, a.Instances(g.Name)), settings(a, g.Name)
+	}
 
 	a.On = account.Listeners{
 		Launched: w.boot, ShuttingDown: w.witnessShutdown,
 		Gone: func(instance account.Instance) { w.kubelet.deregister(instance.PrivateDNSName) },
 	}
 	a.After = w.witnessCall
-	w.account, w.First, w.before = a, slices.Collect(a.Instances(Group)), settings(a)
+	w.account = a
 }
 
 func (w *World) boot(instance account.Instance) {
@@ -213,7 +230,7 @@ func (w *World) boot(instance account.Instance) {
 	if w.witnessLaunch(instance); machine.NeverJoins {
 		return
 	}
-	node := nodeOf(instance)
+	node := w.nodeOf(instance)
 	node.KubeletVersion, node.Allocatable = machine.KubeletVersion, machine.Allocatable
 	if node.Allocatable == nil {
 		node.Allocatable = w.options.Allocatable
@@ -265,9 +282,12 @@ func (w *World) serveAccount() {
 	w.repeat(50*time.Millisecond, func() { w.WithAccount(func(*account.Account) {}) })
 }
 
-func nodeOf(instance account.Instance) apps.Node {
-	return apps.Node{
-		InstanceID: instance.ID, Name: instance.PrivateDNSName, Zone: instance.Zone,
-		Labels: map[string]string{apps.TopoLVMLabel: instance.PrivateDNSName},
+func (w *World) nodeOf(instance account.Instance) apps.Node {
+	labels := map[string]string{apps.TopoLVMLabel: instance.PrivateDNSName}
+	for _, g := range w.options.Groups {
+		if g.Name == instance.Group {
+			maps.Copy(labels, g.Labels)
+		}
 	}
+	return apps.Node{InstanceID: instance.ID, Name: instance.PrivateDNSName, Zone: instance.Zone, Labels: labels}
 }

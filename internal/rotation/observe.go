@@ -68,9 +68,10 @@ func observeDesired(d *draft) {
 	observeWeights(d)
 	owner := d.UndoLog.Desired.Owner
 	desired, putBack := d.capacity().Observe()
-	// The removal of a replacement is no wish of the owner's for a smaller group.
+	// A termination with a decrement asks for fewer instances, not for the value that it leaves. The removal of a
+	// replacement asks for nothing.
 	fall := shrinkage(&d.View)
-	if removed := failRemovedLaunches(d, fall); removed > 0 {
+	if removed := failRemovedLaunches(d, fall); removed > 0 || fall > 0 && fellByATermination(&d.View) {
 		desired.Owner = max(d.ASG.Min, owner-(fall-removed))
 	}
 	d.UndoLog.Desired, d.UndoLog.Max = desired, d.capacity().ObserveMax()

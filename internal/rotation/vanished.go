@@ -28,6 +28,23 @@ func shrinkage(v *View) int {
 	return before.Expected - after.Expected
 }
 
+// shrankWhileRaised reports whether somebody has lowered desired capacity while it includes the rotation's surge.
+func shrankWhileRaised(v *View) bool {
+	desired := v.UndoLog.Desired
+	return (desired.Expected > desired.Owner || desired.Resize != nil) && shrinkage(v) > 0
+}
+
+// fellByATermination is true if desired capacity has its value because somebody else has ended an instance with a
+// decrement. cluster-autoscaler scales down that way.
+func fellByATermination(v *View) bool {
+	for _, change := range slices.Backward(v.ASG.Changes) {
+		if v.Node(change.Instance) == nil {
+			return change.Instance != "" && change.To < change.From && v.Members.Gone(change.Instance)
+		}
+	}
+	return false
+}
+
 // ShrankWithLaunch reports whether desired capacity has fallen just as a launch has vanished. Observe then needs to
 // know which instances the group has scaled in.
 func ShrankWithLaunch(v *View) bool {

@@ -69,7 +69,18 @@ func (a *autoscaler) removeIfIdle(instance account.Instance) {
 		_ = a.RemoveUnregistered(instance.ID)
 		return
 	}
-	_ = a.Outside(instance.Group, func() error { return a.Account.Terminate(instance.ID, true) })
+	a.scaleDown(instance)
+}
+
+// scaleDown asks for one instance fewer than the owner had, whatever a rotation has added to desired capacity.
+func (w *World) scaleDown(instance account.Instance) {
+	g := w.group(instance.Group)
+	w.stir()
+	w.promises.OutsideScalesDown(g.Name, func() { _ = w.Account.Terminate(instance.ID, true) })
+	if now, _ := w.Account.Instance(instance.ID); staying(instance) && !staying(now) {
+		sizes, _ := w.Account.Group(g.Name)
+		g.ownersDesired = max(sizes.Min, g.ownersDesired-instance.Weight)
+	}
 }
 
 // RemoveUnregistered terminates an instance that has no node with a decrement, as cluster-autoscaler does.

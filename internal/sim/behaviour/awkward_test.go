@@ -114,3 +114,14 @@ func TestShortReadyTimeoutDoesNotCutAnUndoShort(t *testing.T) {
 	r := rotate(t, "groups: [{nodes: 2, newImage: {neverJoins: true}}]\npolicy: {readyTimeout: 10s}", rotation.Failed, "after 10s").asBegun()
 	equal(t, "problems", fmt.Sprint(r.Rotation(group).Problems), "[]")
 }
+
+func TestAutoscalersScaleDownLowersTheOwnersSizeByOneWhileTheGroupIsRaised(t *testing.T) {
+	t.Parallel()
+	r := rotate(t, `groups: [{nodes: 7, min: 1, loadBalancer: {deregistrationDelay: 1m}}]
+autoscaler: {idleFor: 1m}
+policy: {maxSurge: 3}
+apps: [{name: web, kind: Deployment, replicas: 6, cpu: 3, startSeconds: 10, stopSeconds: 60}]`, rotation.Succeeded)
+	g := r.Group(group)
+	between(t, "desired capacity", g.Desired, 3, 6)
+	equal(t, "the maximum", g.Max, 14)
+}

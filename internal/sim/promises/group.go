@@ -3,6 +3,7 @@ package promises
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -130,6 +131,15 @@ func (c *Checker) OutsideRemovesSurge(group string, change func()) {
 	desired := l.owner[desiredSize]
 	c.Outside(group, change)
 	l.owner[desiredSize] = desired
+}
+
+// OutsideScalesDown is Outside for a termination with a decrement, which lowers the owner's size by an amount.
+func (c *Checker) OutsideScalesDown(group string, change func()) {
+	l := c.ledger(group)
+	owners, before := l.owner.desired(), c.world.Group(group).Desired
+	c.Outside(group, change)
+	after := c.world.Group(group)
+	l.owner[desiredSize] = strconv.Itoa(max(after.Min, owners-(before-after.Desired)))
 }
 
 // margins is how far usable nodes and healthy targets are above the floor.
