@@ -59,7 +59,7 @@ func addBackendFlags(cmd *cobra.Command) *backendFlags {
 	cmd.Flags().StringVar(&f.state, "state", "",
 		"with --local, the state `file` (default: under $XDG_STATE_HOME/noderoll)")
 	cmd.Flags().StringVar(&f.context, "context", "",
-		"with --local, the kubeconfig context's `name` (default: the current one)")
+		"when no stack is used, the kubeconfig context's `name` (default: the current one)")
 	cmd.MarkFlagsMutuallyExclusive("stack", "local")
 	return f
 }

@@ -28,7 +28,7 @@ func historyCommand() *cobra.Command {
 		Args:    arguments("[GROUP]", "[ROTATION]"),
 	}
 	where, output, page := addBackendFlags(cmd), outputFlag(cmd), addReportFlag(cmd)
-	onlyDrains := cmd.Flags().Bool("drains", false, "list only the drains that lifecycle hooks and Spot notices began")
+	onlyDrains := cmd.Flags().Bool("drains", false, "list only the drains that no rotation began, such as hook drains")
 	var since moment
 	cmd.Flags().Var(&since, "since", "leave out what ended earlier: an age such as 30d, a date or an RFC 3339 time")
 	cmd.MarkFlagsMutuallyExclusive("drains", "report")

@@ -22,7 +22,7 @@ func planCommand() *cobra.Command {
 	}
 	reading, policies, output := addReadingFlags(cmd), addPolicyFlags(cmd), outputFlag(cmd)
 	limit := cmd.Flags().Duration("rehearse-for", time.Minute,
-		"give up on the estimate of time and cost after this `long`; 0 leaves it out")
+		"give up on the estimate of time and cost after this `duration`; 0 leaves it out")
 
 	cmd.RunE = func(cmd *cobra.Command, groups []string) error {
 		request, err := policies.request(api.Plan)

@@ -161,7 +161,7 @@ func queueLength(v *View) int { return 20 + 3*batchSize(v) }
 
 // failingCriticalPods names those that are failing on nodes which are otherwise well.
 func failingCriticalPods(v *View) string {
-	// The way back from a bad image is the cure for what that image has broken.
+	// A rollback from a bad image is the cure for what that image has broken.
 	if !v.Policy.RequireHealthyCluster || v.withdrawing() {
 		return ""
 	}

@@ -22,13 +22,13 @@ type Hold struct {
 	Rejected bool
 }
 
-// Withdrawal is a rotation's way back from images that have been reverted or rejected. Their nodes go first, and
+// Withdrawal is a rotation's rollback from images that have been reverted or rejected. Their nodes go first, and
 // what those nodes have broken does not hold the rotation.
 type Withdrawal struct {
 	Images []string `json:"images,omitempty"`
 	// Left is how many instances still run one of them.
 	Left int `json:"left,omitempty"`
-	// Excused are the alarms that were firing when the way back began. AlarmsRead is set once that is known.
+	// Excused are the alarms that were firing when the rollback began. AlarmsRead is set once that is known.
 	Excused    []string `json:"excused,omitempty"`
 	AlarmsRead bool     `json:"alarmsRead,omitempty"`
 }
