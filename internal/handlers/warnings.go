@@ -13,6 +13,7 @@ import (
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/rollout"
+	"github.com/noderoll/noderoll/internal/rotation"
 )
 
 // tooYoungToReplace stops a chain of replacements from a Spot pool in which every instance is at risk.
@@ -70,9 +71,10 @@ func (h *Handlers) drainScheduled(
 ) error {
 	var results []error
 	for i, group := range groups {
+		mode := findings[i].Policy.Mode
+		modeUnknown := mode == "" || findings[i].Refusal.Code == rotation.InvalidPolicy
 		for _, instance := range group.Instances {
 			e, found := scheduled[instance.ID]
-			drainOnly := findings[i].Policy.Mode == policy.DrainOnly
 			begun := slices.ContainsFunc(underWay, func(d interruption.Drain) bool {
 				return d.Instance == instance.ID && d.IsScheduled()
 			})
@@ -80,8 +82,10 @@ func (h *Handlers) drainScheduled(
 			switch {
 			case instance.State.Leaving():
 				continue
-			// Without the policy, nothing says that a drain has begun too early.
-			case found && (interruption.IsDue(e, drainOnly, h.Now()) || begun && findings[i].Unread.Exists()):
+			// Without the policy, nothing says that a drain may begin, or that one has begun too early.
+			case found && modeUnknown && !begun:
+				continue
+			case found && (modeUnknown || interruption.IsDue(e, mode, h.Now())):
 				change = func(d interruption.Drain) interruption.Drain { return d.WithEvent(e) }
 			case begun:
 				change = func(d interruption.Drain) interruption.Drain { return d.Withdrawn(h.Now()) }

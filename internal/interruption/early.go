@@ -7,6 +7,7 @@ import (
 
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/words"
@@ -60,10 +61,14 @@ func (d Drain) mayRunOn(now time.Time) bool {
 	return d.IsEarly() && (!d.Warning.Final || now.Before(d.Warning.EventAt.Add(-lastCall)))
 }
 
-// IsDue reports whether a node should be drained for its event by now. One that no rotation will replace is not left
-// on hardware that is being retired. A reboot can be announced for a whole fleet at once, so that always waits.
-func IsDue(e fleet.ScheduledEvent, drainOnly bool, now time.Time) bool {
-	return drainOnly && e.Final || !now.Before(e.NotBefore.Add(-scheduledLead))
+// IsDue reports whether a node should be drained for its event by now. An observed group's is only reported, and a
+// drain-only group's is not left on hardware that is being retired. A reboot can be announced for a whole fleet at
+// once, so that always waits.
+func IsDue(e fleet.ScheduledEvent, mode policy.Mode, now time.Time) bool {
+	if mode == policy.Observe {
+		return false
+	}
+	return mode == policy.DrainOnly && e.Final || !now.Before(e.NotBefore.Add(-scheduledLead))
 }
 
 // takesWarning is true of a drain that has yet to be stored, or is early and under way.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/noderoll/noderoll/internal/api"
+	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/interruption"
 	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/rollout"
@@ -65,7 +66,7 @@ func TestDrainOnlyGroupEmptiesARetiringNodeAtOnceAndThenRests(t *testing.T) {
 }
 
 func TestNodeThatNoRotationReplacesIsDrainedForItsRebootAndGivenBack(t *testing.T) {
-	for _, mode := range []string{"drainOnly", "observe"} {
+	for _, mode := range []string{"drainOnly", "approve"} {
 		r := build(t, warned("", "mode: "+mode, "{at: 1m, reboot: {node: 0, in: 3h}}")).wait(time.Hour)
 		equal(t, "cordoned three hours ahead", len(r.cordoned()), 0)
 		r.wait(15 * time.Minute)
@@ -74,6 +75,21 @@ func TestNodeThatNoRotationReplacesIsDrainedForItsRebootAndGivenBack(t *testing.
 		equal(t, "cordoned afterwards", len(r.cordoned()), 0)
 		r.evacuated(replacement.Returned)
 	}
+}
+
+func TestScheduledEventOfAnObservedGroupIsOnlyReported(t *testing.T) {
+	const retired = "{at: 5m, retire: {node: 0, in: 40m}}"
+	r := build(t, warned("", "mode: observe", retired)+stuck).wait(44 * time.Minute)
+	equal(t, "cordons, evictions and deletions", fmt.Sprint(r.cordoned(), r.calls(evict), r.calls(remove)), "[] [] []")
+	equal(t, "outdated", r.stands(workers, rollout.Observed, "").Outdated, 1)
+
+	r = build(t, warned("", "mode: observe", "{at: 1m, outage: {api: ssm, for: 1h}}, "+retired)).wait(30 * time.Minute)
+	equal(t, "cordoned while the policy cannot be read", len(r.cordoned()), 0)
+
+	r = build(t, warned("", "mode: observe", retired)).wait(time.Minute)
+	r.Account.PutParameter(fleet.PolicyPath+r.Group(workers).Tags[fleet.PolicyTag], "mode: observe\nmaxSurj: 1")
+	equal(t, "cordoned under a mistyped policy", len(r.wait(30*time.Minute).cordoned()), 0)
+	r.stands(workers, rollout.Refused, "maxSurj")
 }
 
 func TestBlockedPodIsDeletedOnlyBeforeAnEventThatStopsItsInstance(t *testing.T) {

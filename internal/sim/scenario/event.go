@@ -308,7 +308,7 @@ func (o *Outage) SetDefaults() { o.Status = http.StatusServiceUnavailable }
 func (o *Outage) Validate() error {
 	return cmp.Or(
 		strictyaml.OneOf("api", o.API, Kubernetes, AWS, "autoscaling", "ec2", "dynamodb", "elasticloadbalancing", "lambda",
-			"states", "sns"),
+			"states", "sns", "ssm"),
 		strictyaml.OneOf("status", strconv.Itoa(o.Status), "401", "403", "429", "500", "503"),
 		lasting("for", o.For),
 	)
