@@ -145,7 +145,11 @@ func TestObserveTellsTheOwnersSizeFromNoderolls(t *testing.T) {
 		"the owner crosses a set": {group: group(2, 7).resizing(resize(2, 3)), want: Desired{Owner: 7, Expected: 2, Resize: resize(2, 3)}},
 		"an exit from Standby shows": {
 			group: group(2, 4, "a1 x2").resizing(resize(2, 4, "a1")),
-			want:  Desired{Owner: 2, Expected: 4, ExposedAt: now}, putBack: []string{"a1"},
+			want:  Desired{Owner: 2, Expected: 4, ExposedAt: now, ExitedFrom: 2}, putBack: []string{"a1"},
+		},
+		"the group takes back what an exit added to a raised value": {
+			group: group(1, 2, "a1").resizing(resize(2, 3, "a1")),
+			want:  Desired{Owner: 1, Expected: 2, ExposedAt: now, ExitedFrom: 2}, putBack: []string{"a1"},
 		},
 	} {
 		got, putBack := c.group.Observe()

@@ -53,8 +53,8 @@ func (g Group) Observe() (desired Desired, putBack []string) {
 			desired.ownerSet(resize.From)
 		}
 		desired.Expected, desired.Resize, desired.KnownUntil = resize.To, nil, resize.At
-		if resize.exitsStandby() {
-			putBack = resize.Instances
+		if desired.ExitedFrom = 0; resize.exitsStandby() {
+			putBack, desired.ExitedFrom = resize.Instances, resize.From
 		}
 		if resize.exitsStandby() || resize.setsLower() {
 			desired.ExposedAt = g.Now
@@ -63,7 +63,7 @@ func (g Group) Observe() (desired Desired, putBack []string) {
 		desired.Resize, desired.KnownUntil = nil, g.Now
 	}
 	if state != pending && g.Desired != desired.Expected {
-		if !g.pulledDown() || g.Desired > desired.Expected {
+		if g.Desired > desired.Expected || !g.pulledDown() && !g.fellBack(desired) {
 			desired.ownerSet(g.Desired)
 		}
 		desired.Expected, desired.KnownUntil = g.Desired, g.Now
@@ -75,6 +75,11 @@ func (g Group) Observe() (desired Desired, putBack []string) {
 	desired = g.verify(desired)
 	desired.Owner = max(desired.Owner, g.Min)
 	return desired, putBack
+}
+
+// fellBack reports whether the group may have taken back by itself what an exit from Standby added.
+func (g Group) fellBack(desired Desired) bool {
+	return desired.ExitedFrom > 0 && g.Desired == desired.ExitedFrom && g.Now.Sub(desired.ExposedAt) < fleet.ReadLag
 }
 
 // toVerify is the call that this read settles, if the read may have missed a change of the owner's just before it.
@@ -92,7 +97,7 @@ func (g Group) toVerify(resize *Resize, state resizeState) *Resize {
 }
 
 // ownerSet takes in the owner's latest value, which makes any earlier one that a call may have hidden irrelevant.
-func (d *Desired) ownerSet(value int) { d.Owner, d.Unverified = value, nil }
+func (d *Desired) ownerSet(value int) { d.Owner, d.Unverified, d.ExitedFrom = value, nil, 0 }
 
 // Unsettled is true while no call that changes desired capacity may be made.
 func (d Desired) Unsettled() bool { return d.Resize != nil }

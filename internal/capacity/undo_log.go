@@ -39,6 +39,8 @@ type Desired struct {
 	KnownUntil time.Time `json:"knownUntil,omitzero"`
 	// ExposedAt is when a read last showed the effect of a resize that could set off a scale-in.
 	ExposedAt time.Time `json:"exposedAt,omitzero"`
+	// ExitedFrom is the value before that resize, if it took instances out of Standby.
+	ExitedFrom int `json:"exitedFrom,omitempty"`
 	// Stuck is set when a surplus instance could not be removed safely.
 	Stuck bool `json:"stuck,omitempty"`
 }

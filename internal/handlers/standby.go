@@ -58,7 +58,9 @@ func (s *step) scale(ctx context.Context, g *group) error {
 
 // resizeWithinMax tries the resize before it raises the maximum size. A read may be late, but a refusal is not, so a
 // maximum that the owner has just raised is left alone.
-func (s *step) resizeWithinMax(ctx context.Context, g *group, calls capacity.Calls, answers *rotation.Answers) (err error) {
+func (s *step) resizeWithinMax(
+	ctx context.Context, g *group, calls capacity.Calls, answers *rotation.Answers,
+) (err error) {
 	if calls.Resize != nil {
 		answers.Resize, err = s.resize(ctx, g.Name, *calls.Resize)
 		if calls.Max == 0 || !cloud.Invalid(err) {

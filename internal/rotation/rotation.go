@@ -254,7 +254,8 @@ func (r *Rotation) clock(now time.Time) reason.Clock {
 }
 
 // limits are maxSurge and maxUnavailable in nodes, for the owner's desired capacity. With weights the policy is in
-// capacity units: every node counts as the heaviest, a stated surge leaves room for an overshoot, and one may always go.
+// capacity units: every node counts as the heaviest, a stated surge leaves room for an overshoot, and one may
+// always go.
 func (r *Rotation) limits() (surge, unavailable int) {
 	surge, unavailable = r.Policy.Limits(r.UndoLog.Desired.Owner)
 	if surge == 0 {

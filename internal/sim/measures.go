@@ -92,7 +92,8 @@ func (w *World) measureLaunch(launched account.Instance) {
 	}
 	w.measures.peakExtra = max(w.measures.peakExtra, g.beyond(w.Account, w.promises.OwnerDesired(g.Name)))
 	w.measures.peakExtraInCluster = max(w.measures.peakExtraInCluster, inCluster)
-	if inCluster == 1 && g.extra(w.Account) == 1 {
+	onlyExtra := g.beyond(w.Account, g.ownersDesired+launched.Weight) == 0
+	if inCluster > 0 && inCluster == g.extra(w.Account) && onlyExtra {
 		w.promises.SurgeBegan()
 	}
 }
