@@ -23,9 +23,12 @@ import (
 	"github.com/noderoll/noderoll/internal/wiring"
 )
 
-// atEachSize gives the benchmark a scenario file with 30 pods on each node.
+// atEachSize gives the benchmark a scenario file: one group with 30 pods on each node, or a cluster of several.
 func atEachSize(b *testing.B, benchmark func(b *testing.B, file string)) {
-	for _, size := range [][2]string{{"30", "dense-30"}, {"1000", "mixed-1000"}, {"5000", "mixed-5000"}} {
+	for _, size := range [][2]string{
+		{"30", "dense-30"}, {"1000", "mixed-1000"}, {"5000", "mixed-5000"},
+		{"2-groups", "pair-24"}, {"12-groups", "estate-60"}, {"50-groups", "teams-250"},
+	} {
 		b.Run(size[0], func(b *testing.B) { benchmark(b, filepath.Join("fleets", size[1]+".yaml")) })
 	}
 }
@@ -38,15 +41,24 @@ func newWorld(b *testing.B, file string, options sim.Options) *sim.World {
 	return w
 }
 
-// rotateUntil starts a rotation and runs it until the share of nodes has been replaced.
-func rotateUntil(b *testing.B, w *sim.World, share float64) {
-	left := func() float64 { return float64(len(w.Outdated(scenario.DefaultGroup))) }
-	goal := left() * (1 - share)
-	_, err := w.Rotate(b.Context(), scenario.DefaultGroup)
+// rotateUntil starts every group's rotation, and runs until the share of nodes has been replaced.
+func rotateUntil(b *testing.B, w *sim.World, share float64) (groups []string) {
+	response, err := w.Send(b.Context(), api.Request{Action: api.Rotate, All: true})
 	check(b, err)
-	if !w.RunUntil(b.Context(), func() bool { return left() <= goal }) {
-		b.Fatalf("the rotation stopped with %.0f nodes outdated", left())
+	for _, answer := range response.Groups {
+		groups = append(groups, answer.Group)
 	}
+	left := func() (nodes float64) {
+		for _, group := range groups {
+			nodes += float64(len(w.Outdated(group)))
+		}
+		return nodes
+	}
+	goal := left() * (1 - share)
+	if !w.RunUntil(b.Context(), func() bool { return left() <= goal }) {
+		b.Fatalf("the rotations stopped with %.0f nodes outdated", left())
+	}
+	return groups
 }
 
 // stopwatch times one function, and within that the simulator's answers to it.
@@ -87,7 +99,7 @@ func milliseconds(total time.Duration, times int) float64 {
 	return total.Seconds() * 1000 / float64(times)
 }
 
-// BenchmarkHandlers rotates a tenth of a fleet and then aborts, since a handler has work only in the state that the
+// BenchmarkHandlers rotates a tenth of a fleet and then rejects the image, since a handler has work only in the state that the
 // others leave. It reports each handler's own time for an invocation, and the simulator's time to serve it.
 func BenchmarkHandlers(b *testing.B) {
 	atEachSize(b, func(b *testing.B, file string) {
@@ -100,10 +112,10 @@ func BenchmarkHandlers(b *testing.B) {
 		}}
 		for b.Loop() {
 			w := newWorld(b, file, options)
-			rotateUntil(b, w, 0.1)
-			check(b, w.Do(scenario.Action{Request: api.Abort}))
+			groups := rotateUntil(b, w, 0.1)
+			check(b, w.Do(scenario.Action{Reject: true}))
 			w.RunToEnd(b.Context())
-			if r := w.Rotation(scenario.DefaultGroup); r.Outcome != rotation.Aborted {
+			if r := w.Rotation(groups[0]); r.Outcome != rotation.Aborted {
 				b.Fatalf("the rotation ended %q: %s", r.Outcome, r.Summary)
 			}
 		}
@@ -117,7 +129,7 @@ func BenchmarkHandlers(b *testing.B) {
 // BenchmarkPlan leaves out the estimate, which is a snapshot and a rehearsal.
 func BenchmarkPlan(b *testing.B) {
 	atEachSize(b, func(b *testing.B, file string) {
-		overLoopback(b, newWorld(b, file, sim.Options{Seed: 1}), "plan", scenario.DefaultGroup, "--rehearse-for=0")
+		overLoopback(b, newWorld(b, file, sim.Options{Seed: 1}), "plan", "--rehearse-for=0")
 	})
 }
 
@@ -125,10 +137,9 @@ func BenchmarkPlan(b *testing.B) {
 func BenchmarkStatus(b *testing.B) {
 	atEachSize(b, func(b *testing.B, file string) {
 		w := newWorld(b, file, sim.Options{Seed: 1})
-		_, err := w.Rotate(b.Context(), scenario.DefaultGroup)
-		check(b, err)
+		rotateUntil(b, w, 0)
 		w.RunFor(b.Context(), time.Minute)
-		overLoopback(b, w, "status", scenario.DefaultGroup)
+		overLoopback(b, w, "status")
 	})
 }
 
