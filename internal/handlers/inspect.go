@@ -11,6 +11,7 @@ import (
 	"github.com/noderoll/noderoll/internal/capacity"
 	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/rollout"
@@ -25,6 +26,8 @@ type inspection struct {
 	snapshot   snapshot.Snapshot
 	policies   map[string]policy.Policy
 	parameters map[string]string
+	// unread says why a group's target could not be read.
+	unread map[string]error
 	// scheduled is nil if EC2's scheduled events could not be read.
 	scheduled map[string]fleet.ScheduledEvent
 }
@@ -45,11 +48,17 @@ func (h *Handlers) inspect(
 		return nil, err
 	}
 	x.readPolicies(ctx, groups)
-	findings := make([]rollout.Finding, len(groups))
+	findings, asgs := make([]rollout.Finding, len(groups)), make([]*snapshot.Group, len(groups))
+	for i := range groups {
+		asgs[i] = &snapshot.Group{Group: groups[i]}
+	}
+	x.unread = h.addTargets(ctx, lists.Where(asgs, func(asg *snapshot.Group) bool {
+		return !sweep.Rotations[asg.Name].IsOpen() && x.policies[asg.Tags[fleet.PolicyTag]].Mode != policy.DrainOnly
+	})...)
 	for i := range groups {
 		f := &findings[i]
 		f.Group = groups[i].Name
-		err := x.read(ctx, &snapshot.Group{Group: groups[i]}, f)
+		err := x.read(ctx, asgs[i], f)
 		if err == nil {
 			continue
 		}
@@ -76,7 +85,7 @@ func (x *inspection) read(ctx context.Context, asg *snapshot.Group, f *rollout.F
 	}
 	// A refused group's outdated nodes are counted all the same, so that it can become overdue.
 	f.Refusal = cmp.Or(f.Refusal, x.refusal(group))
-	err = x.readTarget(ctx, asg)
+	err = x.unread[group.Name]
 	if err == nil && !f.Refusal.Exists() && x.sweep.RevertDue(status, asg.Target.Spec) {
 		if err := x.revert(ctx, status, asg.Target.Spec); err != nil {
 			return err

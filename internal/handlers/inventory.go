@@ -7,7 +7,6 @@ import (
 
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/drift"
-	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/inventory"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/rollout"
@@ -55,23 +54,28 @@ func (h *Handlers) readInventory(ctx context.Context) (read inventory.Cluster, e
 	if err != nil {
 		return read, err
 	}
+	var inCluster []*snapshot.Group
 	for _, group := range groups {
 		if slices.Contains(group.Clusters(), h.ClusterName) || drift.Match(group.Instances, read.Nodes).InCluster() {
-			read.Groups = append(read.Groups, x.inventoryGroup(ctx, group))
+			inCluster = append(inCluster, &snapshot.Group{Group: group})
 		}
+	}
+	x.unread = h.addTargets(ctx, inCluster...)
+	for _, asg := range inCluster {
+		read.Groups = append(read.Groups, x.inventoryGroup(ctx, asg))
 	}
 	read.Machines, err = h.Cloud.Machines(ctx, read.Unaccounted())
 	return read, err
 }
 
 // inventoryGroup makes a sweep's reads of a group, whoever rotates it. A read that fails concerns this group alone.
-func (x *inspection) inventoryGroup(ctx context.Context, group fleet.Group) inventory.Group {
+func (x *inspection) inventoryGroup(ctx context.Context, asg *snapshot.Group) inventory.Group {
+	group := asg.Group
 	g := inventory.Group{
 		Status: x.sweep.Status.Of(group.Name), Last: x.sweep.Rotations[group.Name], Swept: x.ClusterName != "",
 		Holds: x.sweep.Status.Holds(), Now: x.Now(),
 	}
-	asg, f := &snapshot.Group{Group: group}, &g.Finding
-	err := x.readTarget(ctx, asg)
+	f, err := &g.Finding, x.unread[group.Name]
 	if err == nil {
 		err = x.readPolicy(ctx, &group, f)
 	}

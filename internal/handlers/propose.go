@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/noderoll/noderoll/internal/api"
@@ -25,11 +27,14 @@ type proposer struct {
 	*Handlers
 	snapshot *snapshot.Snapshot
 	policies map[string]policy.Policy
+	// unread says why a group's target could not be read.
+	unread map[string]error
 }
 
 func (h *Handlers) newProposer(ctx context.Context, groups []string) (*proposer, error) {
 	read, err := h.readGroups(ctx, groups)
-	return &proposer{Handlers: h, snapshot: read, policies: map[string]policy.Policy{}}, err
+	unread := h.addTargets(ctx, slices.Collect(maps.Values(read.Groups))...)
+	return &proposer{Handlers: h, snapshot: read, policies: map[string]policy.Policy{}, unread: unread}, err
 }
 
 // propose makes every check, and builds the group's rotation, to follow last. The view is nil if it is refused.
@@ -53,10 +58,7 @@ func (p *proposer) propose(
 	if faultyPolicy(err) {
 		return nil, reason.New(rotation.InvalidPolicy, "%v", err), nil
 	}
-	if err == nil {
-		err = p.readTarget(ctx, asg)
-	}
-	if err == nil && p.snapshot.Now.IsZero() {
+	if err = cmp.Or(err, p.unread[group]); err == nil && p.snapshot.Now.IsZero() {
 		_, err = p.readNodes(ctx, p.snapshot)
 	}
 	if err != nil {

@@ -1,10 +1,12 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/noderoll/noderoll/internal/cloud"
 	"github.com/noderoll/noderoll/internal/cluster"
@@ -110,36 +112,43 @@ func (s *step) readTargets(ctx context.Context) (err error) {
 	if s.snapshot, err = s.readGroups(ctx, names); err != nil {
 		return err
 	}
-	var found []*fleet.Group
+	failures := s.addTargets(ctx, slices.Collect(maps.Values(s.snapshot.Groups))...)
 	for _, g := range s.active() {
-		if asg := s.snapshot.Groups[g.Name]; asg != nil {
-			found = append(found, &asg.Group)
-		} else {
+		if g.err = failures[g.Name]; s.snapshot.Groups[g.Name] == nil {
 			g.err = fmt.Errorf("%w: %s", cloud.ErrNoGroup, g.Name)
 		}
 	}
-	if err := s.Cloud.AddFacts(ctx, found...); err != nil {
-		return err
-	}
-	templates, err := s.Cloud.Templates(ctx, found...)
-	if err != nil {
-		return err
-	}
-	s.act(ctx, func(ctx context.Context, g *group) (err error) {
-		asg := s.snapshot.Groups[g.Name]
-		asg.Target, err = templates.Target(ctx, &asg.Group)
-		return err
-	})
 	return nil
 }
 
-// readTarget adds what one group's instances run, and what the group would launch now.
-func (h *Handlers) readTarget(ctx context.Context, asg *snapshot.Group) (err error) {
-	if err := h.Cloud.AddFacts(ctx, &asg.Group); err != nil {
-		return err
+// addTargets adds what the groups' instances run, and what each would launch now. The groups share most of the calls.
+// It returns, by name, why any could not be read.
+func (h *Handlers) addTargets(ctx context.Context, groups ...*snapshot.Group) map[string]error {
+	slices.SortFunc(groups, func(a, b *snapshot.Group) int { return strings.Compare(a.Name, b.Name) })
+	var bare []*fleet.Group
+	for _, asg := range groups {
+		bare = append(bare, &asg.Group)
 	}
-	asg.Target, err = h.Cloud.Target(ctx, &asg.Group)
-	return err
+	var templates *cloud.Templates
+	own, shared := make([]error, len(groups)), h.Cloud.AddFacts(ctx, bare...)
+	if shared == nil {
+		templates, shared = h.Cloud.Templates(ctx, bare...)
+	}
+	if shared == nil {
+		shared = h.Each(ctx, len(groups), func(ctx context.Context, i int) error {
+			groups[i].Target, own[i] = templates.Target(ctx, bare[i])
+			return nil
+		})
+	}
+	failures := map[string]error{}
+	for i, asg := range groups {
+		failures[asg.Name] = cmp.Or(shared, own[i])
+	}
+	return failures
+}
+
+func (h *Handlers) readTarget(ctx context.Context, asg *snapshot.Group) error {
+	return h.addTargets(ctx, asg)[asg.Name]
 }
 
 // readNodes adds the cluster's nodes, and dates the snapshot.
