@@ -89,6 +89,10 @@ func readSimulated(args []string) (name string, text []byte, err error) {
 	if cause, ofPath := errors.AsType[*fs.PathError](err); ofPath {
 		err = fmt.Errorf("cannot be read: %w", cause.Err)
 	}
+	// The shell makes the file before the command that is to fill it has run.
+	if err == nil && len(text) == 0 {
+		err = errors.New("is empty; if noderoll snapshot wrote it, that failed. A scenario needs at least {}")
+	}
 	if err != nil {
 		return "", nil, badInput("%s %w", args[0], err)
 	}

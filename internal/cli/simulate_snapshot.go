@@ -86,9 +86,6 @@ func (s simulation) rehearse(ctx context.Context, snapshot *saved.Snapshot, opti
 	} else {
 		screen.Rehearsal(s.name, answer)
 	}
-	if answer.Outcome == sim.Current {
-		return err
-	}
 	drawn := simulated(answer.Outages, answer.CostUSD, answer.ExtraInstanceHours, answer.PeakExtraInstances)
 	drawn.Assumptions = answer.Assumptions
 	ended := answer.Groups[slices.IndexFunc(answer.Groups, func(g api.RehearsedGroup) bool {

@@ -52,6 +52,22 @@ func TestASnapshotThroughTheStackIsRehearsed(t *testing.T) {
 	}
 }
 
+func TestAGroupIsRehearsedThroughTheStackBeforeItIsEnrolled(t *testing.T) {
+	withStack(t, "groups: [{nodes: 1, withoutTags: [noderoll.io/policy]}]\napps: [{name: db, kind: StatefulSet}]")
+	invoke(t.Context(), t, 0, "snapshot workers --stack noderoll").says("Saved 1 group")
+	plan := decoded[[]api.Forecast](invoke(t.Context(), t, 0, "plan workers --stack noderoll -o json"))[0]
+	if plan.NoEstimate != "" || plan.Seconds == 0 {
+		t.Errorf("got %+v", plan)
+	}
+}
+
+func TestARehearsalOfNothingSaysThatItDrewNoReport(t *testing.T) {
+	withStack(t, "groups: [{nodes: 1, change: nothing}]")
+	file := written(t, "cluster.json", invoke(t.Context(), t, 0, "snapshot --stack noderoll").stdout)
+	invoke(t.Context(), t, 0, "simulate "+file).prints("--new-image good")
+	invoke(t.Context(), t, 1, "simulate "+file+" --report "+filepath.Join(t.TempDir(), "report.html")).says("no report")
+}
+
 func TestBadInputToSnapshotsAndRehearsalsIsRefused(t *testing.T) {
 	w, _ := withStack(t, twoGroups)
 	const fixture = "../saved/testdata/format-1.json"
@@ -67,6 +83,7 @@ func TestBadInputToSnapshotsAndRehearsalsIsRefused(t *testing.T) {
 		"simulate " + fixture + " --new-image bad":                      "breaks-apps",
 		"simulate " + fixture + " --max-surge 0":                        "maxSurge",
 		"simulate --full-grace":                                         "the demo is a scenario",
+		"simulate " + written(t, "failed.json", ""):                     "if noderoll snapshot wrote it, that failed",
 		"simulate missing.json":                                         "missing.json cannot be read",
 		"simulate " + written(t, "cut.json", string(text[:500])):        "cut.json is a damaged snapshot",
 		"simulate " + written(t, "new.json", `{"noderollSnapshot": 9}`): "upgrade noderoll",

@@ -47,9 +47,9 @@ func (p *proposer) propose(
 		return nil,
 			reason.New(rotation.GroupNotFound, "there is no Auto Scaling group of that name in this account and Region"), nil
 	}
-	// A plan is how the owner decides whether to enrol a group.
-	refusal := p.refusal(&asg.Group)
-	if refusal.Exists() && (refusal.Code != rotation.NotEnrolled || request.Action != api.Plan) {
+	// A plan or a rehearsal is how the owner decides whether to enrol a group.
+	refusal, onlyLooks := p.refusal(&asg.Group), request.Action == api.Plan || request.Action == api.Snapshot
+	if refusal.Exists() && (refusal.Code != rotation.NotEnrolled || !onlyLooks) {
 		return nil, refusal, nil
 	}
 	chosen, err := once(p.policies, asg.Tags[fleet.PolicyTag], func() (policy.Policy, error) {

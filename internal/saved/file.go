@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -76,7 +77,8 @@ func Damaged(fault error) error {
 // damaged puts a decoder's error in the file's terms.
 func damaged(text []byte, err error) error {
 	line := func(offset int64) int { return 1 + bytes.Count(text[:min(int(offset), len(text))], []byte("\n")) }
-	if syntax, is := errors.AsType[*json.SyntaxError](err); is && int(syntax.Offset) >= len(text) {
+	// The offset does not tell a cut from a fault in the last character, such as the brace after a stray comma.
+	if syntax, is := errors.AsType[*json.SyntaxError](err); is && strings.HasPrefix(err.Error(), "unexpected end") {
 		err = errors.New("it ends too soon")
 	} else if is {
 		err = fmt.Errorf("line %d: %w", line(syntax.Offset), err)

@@ -63,6 +63,8 @@ func TestADamagedOrNewerSnapshotGetsOneError(t *testing.T) {
 		"there is no format 0":             with(`"noderollSnapshot": 1`, `"noderollSnapshot": 0`),
 		"it ends too soon; take it again":  text[:len(text)/2],
 		"line 3: invalid character":        with(`"takenAt":`, `"takenAt"`),
+		"line 1: invalid character '}'":    `{"noderollSnapshot": 1,}`,
+		"has a control character":          with(`"name": "managed"`, `"name": "\u001b[31mmanaged"`),
 		"after top-level value":            text + text,
 		"it has no group":                  `{"noderollSnapshot": 1, "takenAt": "2030-01-01T00:00:00Z"}`,
 		`unknown field "zonez"`:            with(`"zones"`, `"zonez"`),

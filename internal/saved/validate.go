@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
+	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -23,12 +25,15 @@ const (
 	maxBalancers, maxWarm = 10_000, 100_000
 )
 
-// names finds a name that is missing or repeated.
+// names finds a name that is missing, repeated or not plain text.
 type names map[[2]string]bool
 
 func (n names) add(what, name string) error {
 	if name == "" || name[len(name)-1] == '/' {
 		return fmt.Errorf("some %s has no name", what)
+	}
+	if strings.ContainsFunc(name, unicode.IsControl) {
+		return fmt.Errorf("%s %.200q has a control character in its name", what, name)
 	}
 	if n[[2]string{what, name}] {
 		return fmt.Errorf("%s %.200q is there twice", what, name)
