@@ -16,6 +16,8 @@ type Rehearsal struct {
 	Seconds  float64 `json:"seconds"`
 	Replaced int     `json:"replaced"`
 	OldLeft  int     `json:"oldLeft"`
+	// Rebalanced is how many of the replaced nodes were current, and went to even out the zones.
+	Rebalanced int `json:"rebalanced"`
 	// Blockers kept a node from being replaced. Delays held one up and then passed, and come longest first.
 	Blockers []Obstacle `json:"blockers"`
 	Delays   []Obstacle `json:"delays"`

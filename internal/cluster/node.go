@@ -138,13 +138,18 @@ var (
 // StartupTaint is the key of a taint that shows the node is not fit for pods now, or empty.
 func (n *Node) StartupTaint(extra []string) string {
 	for _, taint := range n.Taints {
-		known := func(prefix string) bool { return strings.HasPrefix(taint.Key, prefix) }
-		if slices.Contains(extra, taint.Key) || slices.Contains(conditionTaints, taint.Key) ||
-			strings.HasSuffix(taint.Key, startupTaintSuffix) || slices.ContainsFunc(startupTaintPrefixes, known) {
+		if slices.Contains(extra, taint.Key) || IsStartupTaint(taint.Key) {
 			return taint.Key
 		}
 	}
 	return ""
+}
+
+// IsStartupTaint reports whether a key is that of a well-known taint which passes.
+func IsStartupTaint(key string) bool {
+	known := func(prefix string) bool { return strings.HasPrefix(key, prefix) }
+	return slices.Contains(conditionTaints, key) || strings.HasSuffix(key, startupTaintSuffix) ||
+		slices.ContainsFunc(startupTaintPrefixes, known)
 }
 
 // SchedulingFault says why the node takes no pods now, or is empty. startupTaints adds to the well-known ones.

@@ -32,8 +32,8 @@ var (
 	}
 	// The operators Gt and Lt compare numbers. One that is long enough to be an account's is replaced.
 	publicValue = regexp.MustCompile(`^(|true|false|linux|windows|\d{1,6})$`)
-	// The end of a key says that a volume is zonal, or that a taint passes.
-	publicKeyEnd = regexp.MustCompile(`/(zone|zone-id|region|agent-not-ready)$`)
+	// The end of a key says that a volume is zonal.
+	publicKeyEnd = regexp.MustCompile(`/(zone|zone-id|region)$`)
 )
 
 // aliases numbers names in the order that they are met. Unlike a hash, a number cannot be checked against a guess.
@@ -110,6 +110,8 @@ func (a anonymizer) key(key string) string {
 	switch end := publicKeyEnd.FindString(key); {
 	case slices.Contains(publicKeys, key):
 		return key
+	case cluster.IsStartupTaint(key): // the alias must pass too
+		return a.keys.of("key-%d.example/agent-not-ready", key)
 	case end != "":
 		return a.keys.of("key-%d.example"+end, key)
 	case strings.Contains(key, "/"): // an extended resource needs a domain

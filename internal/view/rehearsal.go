@@ -39,8 +39,12 @@ func (s *Screen) Rehearsal(name string, r api.Rehearsal) {
 		return
 	}
 	field := func(label, value string) { lines = append(lines, fieldLines(width, label, value)...) }
-	field("time", fmt.Sprintf("%s in all, replacing %d of %s",
-		Seconds(r.Seconds), r.Replaced, words.Count(r.Replaced+r.OldLeft, "outdated node")))
+	updated := r.Replaced - r.Rebalanced
+	work := fmt.Sprintf("replacing %d of %s", updated, words.Count(updated+r.OldLeft, "outdated node"))
+	if r.Rebalanced > 0 {
+		work += fmt.Sprintf(", and %d more to even out the zones", r.Rebalanced)
+	}
+	field("time", Seconds(r.Seconds)+" in all, "+work)
 	field("blocked", orNone(len(r.Blockers), "node"))
 	field("outages", orNone(len(r.Outages), "workload"))
 	field("cost", fmt.Sprintf("$%.3f at list prices, plus %.1f instance-hours on at most %s",

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/noderoll/noderoll/internal/api"
+	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/sim"
 )
@@ -28,6 +29,7 @@ func (r *Rehearsal) answer(result sim.Result, groups []sim.GroupResult) api.Rehe
 			group.Replaced = g.Rotation.Totals.Replaced
 			took := cmp.Or(g.Rotation.EndedAt, r.world.Now()).Sub(g.Rotation.StartedAt)
 			group.Seconds = took.Round(time.Second).Seconds()
+			a.Rebalanced += rebalanced(g)
 			a.Blockers, a.Delays = append(a.Blockers, blockers(g)...), append(a.Delays, delays(g)...)
 		}
 		a.Groups, a.Replaced, a.OldLeft = append(a.Groups, group), a.Replaced+group.Replaced, a.OldLeft+group.OldLeft
@@ -53,6 +55,16 @@ func (r *Rehearsal) answer(result sim.Result, groups []sim.GroupResult) api.Rehe
 		a.Violations = append(a.Violations, violation.String())
 	}
 	return a
+}
+
+// rebalanced relies on a rehearsal's request naming no instance, so that only the rotation itself adds to the scope.
+func rebalanced(g sim.GroupResult) (count int) {
+	for _, n := range g.Nodes {
+		if n.Result == replacement.Replaced && slices.Contains(g.Rotation.Scope.Instances, n.Instance) {
+			count++
+		}
+	}
+	return count
 }
 
 func blockers(g sim.GroupResult) (found []api.Obstacle) {

@@ -49,7 +49,7 @@ func newGroups(s *saved.Snapshot, nodes *nodes, options Options) (*groups, error
 		if err != nil {
 			return nil, err
 		}
-		spec := copyGroup(g, s.TakenAt, nodes.pattern(members[i], &p), options.NewImage)
+		spec := copyGroup(g, s.TakenAt, nodes.pattern(settled(members[i], g.Policy, s.TakenAt), &p), options.NewImage)
 		boots := observedBoots(members[i], g.Policy.ReadyTimeout.Duration)
 		if len(boots) == 0 {
 			boots, all.unobserved = all.observed, append(all.unobserved, g.Name)
@@ -64,6 +64,18 @@ func newGroups(s *saved.Snapshot, nodes *nodes, options Options) (*groups, error
 		all.specs = append(all.specs, others)
 	}
 	return all, nil
+}
+
+func mayBeBooting(i saved.Instance, p *saved.Policy, now time.Time) bool {
+	return age(i.Launched, now) < p.JoinTimeout()
+}
+
+// settled leaves out the members that may still lack labels and resources, unless there are no others.
+func settled(members []member, p *saved.Policy, now time.Time) []member {
+	if older := lists.Where(members, func(m member) bool { return !mayBeBooting(m.Instance, p, now) }); len(older) > 0 {
+		return older
+	}
+	return members
 }
 
 func policyOf(g saved.Group, options Options) (policy.Policy, error) {
@@ -95,12 +107,13 @@ func copyGroup(g saved.Group, now time.Time, pattern pattern, newImage *scenario
 			Current: !i.Outdated && newImage == nil,
 		}
 		// An instance that is still booting is taken to have come up.
-		switch node := pattern.byInstance[i.ID]; {
-		case node == nil && copied.Age < g.Policy.JoinTimeout():
+		switch node, booting := pattern.byInstance[i.ID], mayBeBooting(i, g.Policy, now); {
+		case booting && node == nil:
 			copied.Node = new(pattern.newNode(i.Type, i.Zone))
+		case booting:
+			copied.Node = pattern.booted(member{i, node})
 		case node != nil:
-			copied.Node = pattern.simulated(node)
-			copied.Dead = node.ReadySince.IsZero() && copied.Age >= g.Policy.JoinTimeout()
+			copied.Node, copied.Dead = pattern.simulated(node), node.ReadySince.IsZero()
 		}
 		instances.Instances = append(instances.Instances, copied)
 	}

@@ -128,10 +128,21 @@ func (p pattern) design(instanceType, zone string) apps.Node {
 		}
 	}
 	taints := lists.Where(model.node.Taints, func(taint corev1.Taint) bool {
-		passing := (&cluster.Node{Taints: []corev1.Taint{taint}}).StartupTaint(p.policy.StartupTaints) != ""
-		return usual(p.tainted[taint.Key]) && !passing && taint.Key != cluster.BadImageTaint
+		return usual(p.tainted[taint.Key]) && p.lasts(taint) && taint.Key != cluster.BadImageTaint
 	})
 	return apps.Node{Labels: labels, Taints: taints, Allocatable: p.usualSize(model.Type)}
+}
+
+func (p pattern) lasts(taint corev1.Taint) bool {
+	return !cluster.IsStartupTaint(taint.Key) && !slices.Contains(p.policy.StartupTaints, taint.Key)
+}
+
+// booted is a member's node once its start-up taints have gone, and it has the labels and resources that come late.
+func (p pattern) booted(m member) *apps.Node {
+	node, usual := p.simulated(m.node), p.newNode(m.Type, m.Zone)
+	node.Taints = lists.Where(node.Taints, p.lasts)
+	node.Labels, node.Allocatable = with(usual.Labels, node.Labels), with(usual.Allocatable, node.Allocatable)
+	return node
 }
 
 // usualSize is the median of what the members of a type offer.

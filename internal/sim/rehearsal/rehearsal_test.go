@@ -3,6 +3,7 @@ package rehearsal_test
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -353,6 +354,49 @@ func TestAClusterInDisorderIsRehearsed(t *testing.T) {
 		t.Errorf("the outages are %+v", answer.Outages)
 	}
 	assumes(t, answer, "The desired capacity of workers")
+}
+
+func TestANodeThatIsCaughtBootingComesUp(t *testing.T) {
+	t.Parallel()
+	snapshot := take(t, newWorld(t, `
+groups: [{nodes: 3, resources: {nvidia.com/gpu: 2}}]
+apps: [{name: model, kind: Deployment, replicas: 2, resources: {nvidia.com/gpu: 1}}]`, sim.Options{}))
+	g, late := &snapshot.Groups[0], map[string]string{"gpu": "present"}
+	workloadOf(snapshot, "model").Templates[0].NodeSelector = late
+	for _, node := range snapshot.Nodes {
+		maps.Copy(node.Labels, late)
+	}
+	young := reread(t, snapshot).Nodes[0]
+	young.Name, young.Instance, young.Labels[corev1.LabelHostname] = "young", "i-young", "young"
+	young.Taints = []corev1.Taint{{Key: "node.cloudprovider.kubernetes.io/uninitialized", Effect: "NoSchedule"}}
+	delete(young.Labels, "gpu")
+	delete(young.Allocatable, "nvidia.com/gpu")
+	snapshot.Nodes, g.Desired = append(snapshot.Nodes, young), g.Desired+1
+	g.Instances = append(g.Instances, saved.Instance{
+		ID: young.Instance, Zone: young.Labels[corev1.LabelTopologyZone], Type: g.Instances[0].Type,
+		Launched: snapshot.TakenAt.Add(-time.Minute),
+	})
+
+	hidden := reread(t, snapshot)
+	hidden.Anonymize()
+	for _, s := range []*saved.Snapshot{snapshot, hidden} {
+		answer := rehearse(t, s, rehearsal.Options{})
+		equal(t, "outcome and obstacles", fmt.Sprint(answer.Outcome, answer.Blockers, answer.Delays), "Succeeded[] []")
+	}
+}
+
+func TestANodeThatIsReplacedToEvenOutTheZonesWasNotOutdated(t *testing.T) {
+	t.Parallel()
+	text, err := os.ReadFile("../../saved/testdata/format-1.json")
+	must(t, err)
+	snapshot, err := saved.Parse(text)
+	must(t, err)
+	snapshot.Groups[0].Balancer.Attached = true
+	snapshot.Workloads = slices.DeleteFunc(snapshot.Workloads, func(w saved.Workload) bool { return w.Kind == "" })
+	answer := rehearse(t, snapshot, rehearsal.Options{})
+	if answer.Rebalanced == 0 || answer.Replaced-answer.Rebalanced != 3 {
+		t.Errorf("of %d nodes, %d were replaced for the zones", answer.Replaced, answer.Rebalanced)
+	}
 }
 
 // The file is never written again: a later release must still read it.

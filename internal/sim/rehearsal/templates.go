@@ -87,11 +87,11 @@ func (p podTemplates) check() error {
 	return nil
 }
 
-func with(labels, more map[string]string) map[string]string {
-	both := maps.Clone(more)
-	for key, value := range labels {
-		both[key] = cmp.Or(more[key], value)
-	}
+// with is a new map, in which the second's values stand.
+func with[M ~map[K]V, K comparable, V any](first, second M) M {
+	both := M{}
+	maps.Copy(both, first)
+	maps.Copy(both, second)
 	return both
 }
 
