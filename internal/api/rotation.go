@@ -119,10 +119,17 @@ type Notice struct {
 
 // UndoLog is what a person needs in order to put a group back by hand.
 type UndoLog struct {
-	Claimed   bool     `json:"claimed,omitempty"`
-	Suspended []string `json:"suspended,omitempty"`
-	Desired   Size     `json:"desired"`
-	Max       *Size    `json:"max,omitempty"`
+	Claimed   bool      `json:"claimed,omitempty"`
+	Suspended []string  `json:"suspended,omitempty"`
+	Desired   Size      `json:"desired"`
+	Max       *Size     `json:"max,omitempty"`
+	WarmPool  *WarmPool `json:"warmPool,omitempty"`
+}
+
+// WarmPool is the sizes that the owner gave a warm pool. MaxPrepared is -1 for the group's maximum size.
+type WarmPool struct {
+	Min         int `json:"min"`
+	MaxPrepared int `json:"maxPrepared"`
 }
 
 // Size is the owner's value of a setting, and noderoll's.
@@ -174,6 +181,9 @@ func newWait(w reason.Wait) Wait {
 
 func newUndoLog(log capacity.UndoLog) UndoLog {
 	out := UndoLog{Claimed: log.Claimed, Suspended: log.Suspended, Desired: Size{log.Desired.Owner, log.Desired.Expected}}
+	if pool := log.WarmPool; pool != nil {
+		out.WarmPool = &WarmPool{pool.Min, pool.MaxPrepared}
+	}
 	if log.Max != nil {
 		out.Max = &Size{log.Max.Owner, log.Max.Raised}
 	}

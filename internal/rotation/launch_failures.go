@@ -41,7 +41,7 @@ func whyNoReplacement(v *View, booting *drift.Member, report readiness.Report) r
 		return reason.New(LaunchTemplateFault, cannotLaunch, v.LaunchError).WithFix("correct the launch template")
 	case v.LaunchError != "":
 		return reason.New(LaunchFailing, cannotLaunch, v.LaunchError).
-			WithFix("free capacity or quota; or abort, and rotate with strategy: terminateFirst")
+			WithFix("free capacity or quota, or give the group strategy: terminateFirst for its next try")
 	}
 	return replacement.NotLaunched()
 }
