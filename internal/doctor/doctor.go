@@ -78,8 +78,10 @@ func (d *Doctor) Examine(ctx context.Context, groups []string) []api.Check {
 	}
 	sound := len(failures(e.checks)) == 0
 	e.checkGroups(ctx, groups)
+	e.group = ""
+	e.checkScheduledEvents(ctx)
 	// The functions share their network and their settings, so each would repeat a fault of the trigger's.
-	if e.group = ""; sound && len(e.silent) == 0 {
+	if sound && len(e.silent) == 0 {
 		e.checkFunctions(ctx)
 	}
 	return e.checks
@@ -101,6 +103,16 @@ func (e *exam) checkState(ctx context.Context) {
 func (e *exam) checkExecutions(ctx context.Context) {
 	if _, err := within(ctx, nothing, e.Running); e.answered("executions", "states", err) {
 		e.pass("executions", "Step Functions answers")
+	}
+}
+
+// checkScheduledEvents makes the sweep's read. Every sweep fails without it, and no node is drained for its event.
+func (e *exam) checkScheduledEvents(ctx context.Context) {
+	if e.silent["ec2"] {
+		return
+	}
+	if _, err := patiently(ctx, e.Cloud.ScheduledEvents); e.answered("events", "ec2", err) {
+		e.pass("events", "EC2 lists its scheduled events")
 	}
 }
 

@@ -199,7 +199,8 @@ func (p *fixture) failures() []api.Check {
 }
 
 func TestASoundStackPassesEveryCheck(t *testing.T) {
-	const all = "state executions cluster endpoint access rbac tags refusals nodes policy hook target refresh functions"
+	const all = "state executions cluster endpoint access rbac tags refusals nodes policy hook target refresh " +
+		"events functions"
 	for text, want := range map[string]string{
 		plain: all, kubeconfig: all,
 		"groups: [{nodes: 3, launch: parameter}]":     all,
@@ -265,6 +266,9 @@ func TestEachFaultFailsItsOwnCheckAndGivesTheFix(t *testing.T) {
 		{"anonymous kubeconfig", kubeconfig, func(p *fixture) { p.clusterAnswers(http.StatusForbidden) }, "access", "put-secret-value"},
 		{"another cluster", kubeconfig, func(p *fixture) { p.otherCluster(nil, "i-0123456789abcdef0") }, "nodes", "the cluster that they join"},
 
+		{"scheduled events denied", plain, func(p *fixture) {
+			p.refuse("ec2:DescribeInstanceStatus", account.AccessDenied(account.Permission{}))
+		}, "events", "permissions boundary"},
 		{"no such group", plain, func(p *fixture) { p.groups = []string{group, "wrokers"} }, "tags", "describe-auto-scaling-groups"},
 		{"no cluster tag", "groups: [{nodes: 1, withoutTags: [kubernetes.io/cluster/simulated]}]", nil,
 			"tags", `--tags '[{"ResourceType":"auto-scaling-group","ResourceId":"workers","Key":"kubernetes.io/cluster/simulated","Value":"owned"`},
