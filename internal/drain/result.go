@@ -40,6 +40,8 @@ type Progress struct {
 	Returned bool
 	// Reason is why the remaining pods are still there. It is Routine only if that goes for every pod.
 	Reason reason.Reason
+	// Throttled is set if the API server would not take some eviction just now.
+	Throttled bool
 	// BusyUntil is when the remaining pods should have stopped, and the moved pods that they wait for have started.
 	BusyUntil time.Time
 	// Expendable lists the claims of the node's pods whose data may end with the node.
@@ -127,7 +129,8 @@ func (p Plan) progress(
 	for _, pod := range result.Pods {
 		why := reasons[pod.UID]
 		// Neither throttling nor a halt is a refusal, so neither may run down the time towards force.
-		result.Advanced = result.Advanced || why.Code == ServerBusy || why.Exists() && why == p.halt
+		result.Advanced = result.Advanced || why.Exists() && why == p.halt
+		result.Throttled = result.Throttled || why.Code == ServerBusy
 		if !result.Reason.Exists() || result.Reason.Routine && why.Exists() && !why.Routine {
 			result.Reason = why
 		}

@@ -38,6 +38,14 @@ func (n Node) ToDrain() drain.Node {
 
 // WithProgress takes in one pass of the node's drain.
 func (n Node) WithProgress(p drain.Progress, now time.Time) Node {
+	// Throttling stops the drain's clock. To restart it would let a server that throttles now and then hold it for good.
+	if !n.ThrottledAt.IsZero() {
+		n.Since = n.Since.Add(now.Sub(reason.Latest(n.ThrottledAt, n.Since)))
+	}
+	n.ThrottledAt = time.Time{}
+	if p.Throttled {
+		n.ThrottledAt = now
+	}
 	if p.Advanced || len(p.Pods) < n.Pods {
 		n.Since = now
 	}
@@ -108,7 +116,7 @@ func AwaitDrain(n Node, f Facts, d DrainFacts) Decision {
 		deadline = f.Deadline(n.Since, orderedPatience)
 	}
 	n.Wait = reason.Wait{For: DrainTopic, Reason: why, Since: n.Since, Deadline: deadline}
-	if !f.Expired(n.Wait) {
+	if !f.Expired(n.Wait) || d.Throttled {
 		return keep(n)
 	}
 	return timeOutDrain(n, f, !other.Exists())

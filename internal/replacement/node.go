@@ -37,6 +37,8 @@ type Node struct {
 
 	// Pods is how many pods have yet to leave.
 	Pods int `json:"pods,omitempty"`
+	// ThrottledAt is when the last pass of the drain was throttled, if it was.
+	ThrottledAt time.Time `json:"throttledAt,omitzero"`
 	// HeadStartDone is set once a waiting node has no pod left that could go early.
 	HeadStartDone bool `json:"emptied,omitempty"`
 	// Returns counts the evictions of pods that arrived after the cordon.

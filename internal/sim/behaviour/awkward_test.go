@@ -125,3 +125,12 @@ apps: [{name: web, kind: Deployment, replicas: 6, cpu: 3, startSeconds: 10, stop
 	between(t, "desired capacity", g.Desired, 3, 6)
 	equal(t, "the maximum", g.Max, 14)
 }
+
+func TestThrottlingNowAndThenDoesNotKeepABlockedDrainFromTimingOut(t *testing.T) {
+	t.Parallel()
+	rotate(t, `nodes: 1
+timeLimit: 1h
+account: {throttle: 0.15}
+policy: {drainTimeout: 5m}
+apps: [{name: db, kind: StatefulSet, pdbMaxUnavailable: 0}]`, rotation.Incomplete, "budget default/db")
+}
