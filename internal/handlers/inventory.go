@@ -49,7 +49,7 @@ func (h *Handlers) readInventory(ctx context.Context) (read inventory.Cluster, e
 	if _, err := h.readNodes(ctx, &x.snapshot); err != nil {
 		return read, err
 	}
-	read.Nodes = x.snapshot.Nodes
+	read.Nodes, read.Holds = x.snapshot.Nodes, status.Value.Holds()
 	groups, err := h.Cloud.AllGroups(ctx)
 	if err != nil {
 		return read, err

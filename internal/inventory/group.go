@@ -94,10 +94,10 @@ func (g *Group) judge(
 	if listed.Why = offTarget; !instance.State.Warm() {
 		listed.Why = cmp.Or(offTarget, rules.Reason(instance, node))
 	}
-	rejected := slices.IndexFunc(g.Holds, func(h rotation.Hold) bool { return h.Rejected && h.Image == listed.Image })
+	hold, rejected := rejection(g.Holds, listed.Image)
 	switch {
-	case listed.Why == "" && rejected >= 0:
-		listed.Why, listed.OutdatedSince = g.Holds[rejected].Why.Message, latest(g.Holds[rejected].At, instance.LaunchedAt)
+	case listed.Why == "" && rejected:
+		listed.Why, listed.OutdatedSince = hold.Why.Message, latest(hold.At, instance.LaunchedAt)
 		return in(listed, api.NodeOutdated, reason.New(rotation.ImageHeldBack, "its group still launches that image"))
 	case listed.Why == "" && listed.Image == "":
 		return in(listed, api.NodeUnknown, reason.New(ImageUnknown, "EC2 does not list the instance yet"))

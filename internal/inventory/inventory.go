@@ -13,6 +13,7 @@ import (
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/reason"
+	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/words"
 )
 
@@ -31,6 +32,8 @@ type Cluster struct {
 	// Machines are what EC2 says of the instances that Unaccounted names, and Images of those that ImageIDs names.
 	Machines map[string]fleet.Machine
 	Images   map[string]fleet.Image
+	// Holds are the images that operators have stopped.
+	Holds []rotation.Hold
 }
 
 // Unaccounted lists the instances that are nodes, and either have no group or are leaving theirs.
@@ -127,8 +130,21 @@ func (c *Cluster) withUngrouped(groups []api.InventoryGroup, node *cluster.Node)
 		i, groups = len(groups), append(groups, api.InventoryGroup{Group: pool, Kind: kind})
 	}
 	described := c.describe(node, node.Instance, c.Machines[node.Instance].Image)
-	groups[i].Nodes = append(groups[i].Nodes, in(described, api.NodeUnknown, reason.New(NoGroup, "%s", why)))
+	state := api.NodeUnknown
+	if hold, rejected := rejection(c.Holds, described.Image); rejected {
+		state, described.Why, described.OutdatedSince = api.NodeOutdated, hold.Why.Message, hold.At
+	}
+	groups[i].Nodes = append(groups[i].Nodes, in(described, state, reason.New(NoGroup, "%s", why)))
 	return groups
+}
+
+func rejection(holds []rotation.Hold, image string) (rotation.Hold, bool) {
+	for _, hold := range holds {
+		if hold.Rejected && hold.Image == image {
+			return hold, true
+		}
+	}
+	return rotation.Hold{}, false
 }
 
 func in(node api.InventoryNode, state api.NodeState, why reason.Reason) api.InventoryNode {
@@ -151,10 +167,10 @@ func Count(inventories ...api.ClusterInventory) (t Tally) {
 					t.Outdated++
 				default:
 					t.Unknown++
+					if !g.Kind.AutoScaling() {
+						t.Ungrouped++
+					}
 				}
-			}
-			if !g.Kind.AutoScaling() {
-				t.Ungrouped += len(g.Nodes)
 			}
 		}
 	}

@@ -135,6 +135,11 @@ func TestEveryNodeIsListedUnlessItsInstanceHasShutDown(t *testing.T) {
 	if got := fmt.Sprint(c.Unaccounted(), c.ImageIDs()); got != "[i-ended i-stale i-k i-elsewhere] [ami-k ami-new ami-old]" {
 		t.Errorf("EC2 would be asked about %s", got)
 	}
+	c.Holds = []rotation.Hold{{Image: "ami-k", Rejected: true}}
+	tally, wanted := Count(api.ClusterInventory{Groups: c.List()}), Tally{Current: 1, Outdated: 3, Unknown: 2, Ungrouped: 2}
+	if tally != wanted {
+		t.Errorf("with the Karpenter node's image rejected: got %+v, want %+v", tally, wanted)
+	}
 }
 
 func TestOnlyWhatWasJudgedIsProof(t *testing.T) {
