@@ -53,7 +53,7 @@ func (h *Handlers) steerOrRefuse(ctx context.Context, request api.Request) (resp
 	}
 	response.Status, response.Rotation = api.Accepted, r.ID
 	response.Message = fmt.Sprintf("asked the rotation of %s to %s", r.Group, order)
-	if images := r.ImagesBrought(); order.Command == rotation.Abort && r.Undo == nil && len(images) > 0 {
+	if images := r.ImagesAnAbortHolds(); order.Command == rotation.Abort && len(images) > 0 {
 		response.Message += fmt.Sprintf("; %s is held back from every group, so their rotations to it end too",
 			words.Some(images))
 	}
@@ -80,7 +80,7 @@ func (h *Handlers) give(
 			return nil
 		}
 		// The hold comes first, or a sweep could hand the image to the next group in between.
-		if order.Command == rotation.Abort && r.Undo == nil {
+		if order.Command == rotation.Abort {
 			err := h.updateCluster(ctx, func(status rollout.ClusterStatus) rollout.ClusterStatus {
 				return status.WithAborted(r, order)
 			})
@@ -104,7 +104,7 @@ func (h *Handlers) checkSurge(r *rotation.Rotation, settings policy.Overrides) e
 	return nil
 }
 
-// viewOf reads an open rotation's group and nodes.
+// viewOf reads a rotation's group and nodes.
 func (h *Handlers) viewOf(ctx context.Context, r *rotation.Rotation) (*rotation.View, error) {
 	read, err := h.readGroups(ctx, []string{r.Group})
 	if err == nil && read.Groups[r.Group] == nil {
@@ -140,21 +140,32 @@ func (h *Handlers) aim(
 	return rotation.ForceCosts(v, member), nil
 }
 
-// forceAnew starts a rotation that goes on from one which had to leave the node behind, with the same policy.
+// forceAnew starts a rotation that goes on from one which had to leave the node behind, with the same policy,
+// urgency and skips.
 func (h *Handlers) forceAnew(
 	ctx context.Context, request api.Request, record *store.Record, order rotation.Order,
 ) (response api.Response, err error) {
 	last := record.Rotation
-	again := api.Request{Action: api.Rotate, Group: last.Group, RequestedBy: request.RequestedBy, Policy: &last.Policy}
-	for _, skip := range last.Skipped {
-		again.Scope.Instances = append(again.Scope.Instances, skip.Instance)
+	v, err := h.viewOf(ctx, last)
+	if err != nil {
+		return response, err
+	}
+	deletes, err := h.aim(ctx, &order, v, request)
+	if err != nil {
+		return response, err
+	}
+	if !slices.ContainsFunc(last.Skipped, func(s rotation.Skip) bool { return s.Instance == order.Instance }) {
+		return refuse("%s is not being rotated, and its last rotation did not skip %s", last.Group, order.Node), nil
+	}
+	again := api.Request{
+		Action: api.Rotate, Group: last.Group, RequestedBy: request.RequestedBy, Policy: &last.Policy, Now: last.Urgent(),
+		Scope: api.Scope{Instances: []string{order.Instance}},
 	}
 	groups, err := h.assess(ctx, []string{last.Group}, again)
 	if err != nil {
 		return response, err
 	}
-	v := groups[0].view
-	switch {
+	switch v = groups[0].view; {
 	case v == nil:
 		return refuse("%s", groups[0].Message), nil
 	case groups[0].hold.Exists():
@@ -162,14 +173,7 @@ func (h *Handlers) forceAnew(
 	case !v.Target.Same(last.Target):
 		return refuse("the target of %s has changed since rotation %s; rotate the group first", last.Group, last.ID), nil
 	}
-	deletes, err := h.aim(ctx, &order, v, request)
-	if err != nil {
-		return response, err
-	}
-	if !slices.Contains(again.Scope.Instances, order.Instance) {
-		return refuse("%s is not being rotated, and its last rotation did not skip %s", last.Group, order.Node), nil
-	}
-	groups[0].view = v.With(rotation.WithOrder(v.Rotation, order))
+	groups[0].view = v.With(rotation.WithOrder(rotation.WithSkipsOf(v.Rotation, *last), order))
 	if !request.DryRun {
 		err = h.begin(ctx, groups)
 	}

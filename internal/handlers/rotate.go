@@ -154,7 +154,10 @@ func asksNothingNew(request api.Request, r *rotation.Rotation) bool {
 func (g *asked) assessNew(ctx context.Context, p *proposer, request api.Request, cluster rollout.ClusterStatus) error {
 	v, refusal, err := p.proposeToStart(ctx, g.Group, request, g.record.Rotation)
 	if v != nil && rotation.HasWork(v) {
-		g.hold = cluster.HoldOn(v.Members.NewImages(v.Target), cluster.Of(g.Group).Asked.At)
+		g.hold = cluster.HoldOn(v.Members.NewImages(v.Target), cluster.Of(g.Group).AskedFor(v.Target, g.record.Rotation))
+		if request.Scope.ForceRefresh {
+			g.hold = cmp.Or(g.hold, cluster.Rejection(v.Target.Images()))
+		}
 		refusal = cmp.Or(refusal, cluster.PauseReason())
 	}
 	const nameIt = "; name the group to rotate it all the same"
@@ -180,6 +183,10 @@ func (g *asked) assessNew(ctx context.Context, p *proposer, request api.Request,
 		}
 	default:
 		g.Status, g.Message = api.Current, fmt.Sprintf("%s is up to date with %s", v.Group, v.Target)
+		if rejection := cluster.Rejection(v.Target.Images()); rejection.Exists() {
+			g.Message += ", but " + rejection.Message +
+				". Revert its launch template, or ask for the image again with --force-refresh"
+		}
 	}
 	return err
 }

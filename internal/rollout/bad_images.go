@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/rotation"
 )
@@ -46,6 +47,24 @@ func (c ClusterStatus) HoldOn(images []string, asked time.Time) reason.Reason {
 	return reason.Reason{}
 }
 
+// Rejection says that one of the images has been rejected, if one has.
+func (c ClusterStatus) Rejection(images []string) reason.Reason {
+	for _, bad := range c.BadImages {
+		if bad.Rejected && slices.Contains(images, bad.Image) {
+			return bad.reason()
+		}
+	}
+	return reason.Reason{}
+}
+
+// AskedFor is when somebody last asked for the group to get the target. A request stands for its rotation's retries.
+func (g GroupStatus) AskedFor(target fleet.Spec, last *rotation.Rotation) time.Time {
+	if last != nil && last.Target.Same(target) {
+		return reason.Latest(g.Asked.At, last.AskedAt)
+	}
+	return g.Asked.At
+}
+
 // Holds are the operators' own. Running rotations learn of each other's failures without the sweep.
 func (c ClusterStatus) Holds() (holds []rotation.Hold) {
 	for _, bad := range c.BadImages {
@@ -63,7 +82,7 @@ func (c ClusterStatus) WithRejected(image, by string, now time.Time) ClusterStat
 
 // WithAborted holds back the images that an aborted rotation was bringing in.
 func (c ClusterStatus) WithAborted(r *rotation.Rotation, abort rotation.Order) ClusterStatus {
-	for _, image := range r.ImagesBrought() {
+	for _, image := range r.ImagesAnAbortHolds() {
 		c = c.with(BadImage{Image: image, Group: r.Group, At: abort.At, By: abort.Who()})
 	}
 	return c
@@ -91,7 +110,8 @@ func (c ClusterStatus) WithoutLifted(r *rotation.Rotation) ClusterStatus {
 	}
 	c.BadImages = slices.DeleteFunc(slices.Clone(c.BadImages), func(b BadImage) bool {
 		// Nobody has asked for an operator's hold to be lifted by a rotation that only replaced old nodes of that image.
-		return slices.Contains(r.Target.Images(), b.Image) && r.StartedAt.After(b.At) && (b.By == "" || r.AskedAt.After(b.At))
+		asked := r.AskedAt.After(b.At) && (r.NewImage || r.Scope.ForceRefresh)
+		return slices.Contains(r.Target.Images(), b.Image) && r.StartedAt.After(b.At) && (b.By == "" || asked)
 	})
 	return c
 }

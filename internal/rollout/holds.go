@@ -92,7 +92,7 @@ func (s Sweep) hold(status GroupStatus, f Finding) reason.Reason {
 	case last != nil && last.Outcome == rotation.Aborted:
 		why = reason.New(TargetAborted, "rotation %s of this target was aborted%s", last.ID, howToLift)
 	}
-	held := s.Status.HoldOn(f.NewImages, status.Asked.At)
+	held := s.Status.HoldOn(f.NewImages, status.AskedFor(status.Target, s.Rotations[status.Group]))
 	if held.Exists() {
 		held.Message += howToLift
 	}

@@ -284,7 +284,7 @@ func Prepare(r rotation.Rotation, last *rotation.Rotation, status GroupStatus, f
 		return r, fmt.Errorf("the target changed to %s as its turn came", r.Target)
 	}
 	r.OutdatedSince = status.OutdatedSinceFor(&r, last)
-	r.Pinned, r.AskedAt = r.Policy.Mode == policy.Approve, status.Asked.At
+	r.Pinned, r.AskedAt = r.Policy.Mode == policy.Approve, status.AskedFor(r.Target, last)
 	switch asked := status.Asked; {
 	case f.UndoOnly:
 		// The rotation ends as the last one did, so that whatever holds the group back still does.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/reason"
+	"github.com/noderoll/noderoll/internal/words"
 )
 
 const (
@@ -61,13 +62,23 @@ func WithOrder(r Rotation, order Order) Rotation {
 	return d.Rotation
 }
 
+// WithSkipsOf is a rotation that goes on from the last, and leaves alone the nodes that operators skipped in that one.
+func WithSkipsOf(r, last Rotation) Rotation {
+	for _, skip := range last.Skipped {
+		if last.skips(skip.Instance) {
+			r = WithOrder(r, last.orderFor(skip.Instance))
+		}
+	}
+	return r
+}
+
 // applyOrder records the order. What a skip or a force does to a node in flight is left to Observe.
 func applyOrder(d *draft, order Order) {
 	d.Orders = append(slices.Clip(d.Orders), order)
 	otherNodes := lists.Where(d.Skipped, func(s Skip) bool { return s.Instance != order.Instance })
 	switch order.Command {
 	case Abort:
-		d.giveUp(Aborted, reason.New(AbortedByOperator, "aborted by %s", order.Who()))
+		abort(d, reason.New(AbortedByOperator, "aborted by %s", order.Who()))
 	case SkipNode:
 		d.Skipped = append(otherNodes, Skip{
 			Instance: order.Instance, Code: SkippedByOperator, Reason: order.Node + ": " + skipReason(order).Message,
@@ -86,6 +97,16 @@ func applyOrder(d *draft, order Order) {
 		d.Pinned = false
 	case Pause, Resume:
 	}
+}
+
+// abort also takes over an undo that the sweep would soon follow with another try. A failure stays a failure.
+func abort(d *draft, why reason.Reason) {
+	if undo := d.Undo; undo != nil && (undo.Outcome == Incomplete || undo.Outcome == Deferred) {
+		aborted := *undo
+		aborted.Outcome, aborted.Code, aborted.Reason = Aborted, why.Code, words.Clauses(why.Message, undo.Reason)
+		d.Undo = &aborted
+	}
+	d.giveUp(Aborted, why)
 }
 
 func skipReason(order Order) reason.Reason {

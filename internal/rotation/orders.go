@@ -94,6 +94,7 @@ func (r *Rotation) orderFor(instance string) Order {
 	return latestOrder(r.Orders, func(o Order) bool { return o.Instance == instance })
 }
 
+func (r *Rotation) skips(instance string) bool  { return r.orderFor(instance).Command == SkipNode }
 func (r *Rotation) forces(instance string) bool { return r.orderFor(instance).Command == ForceNode }
 
 func (r *Rotation) forced() (instances []string) {

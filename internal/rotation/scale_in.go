@@ -73,7 +73,7 @@ func holdingOf(v *View, m *drift.Member, data drain.LocalData) holding {
 }
 
 // ScaleIn selects the surplus instances to remove, by what they hold. Those that do not work go first. Then come
-// those that the rotation has added, unless something blocks them.
+// those that the rotation has added, unless something blocks them. A node that an operator has skipped is last.
 func ScaleIn(v *View) Rotation {
 	members, unspent, bad := removable(v), newInstanceIDs(v), badNodes(v)
 	holds, inZone := map[*drift.Member]holding{}, map[string]int{}
@@ -89,6 +89,7 @@ func ScaleIn(v *View) Rotation {
 	added := func(m *drift.Member) bool { return unspent[m.ID] || m.LaunchedAt.After(v.StartedAt) }
 	sooner := func(a, b *drift.Member) int {
 		return cmp.Or(
+			lists.TrueFirst(!v.skips(a.ID), !v.skips(b.ID)),
 			lists.TrueFirst(holds[a] != blockingPods, holds[b] != blockingPods),
 			lists.TrueFirst(broken(a), broken(b)),
 			lists.TrueFirst(added(a), added(b)),

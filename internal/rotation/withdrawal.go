@@ -57,9 +57,10 @@ func (r *Rotation) BakeTime() policy.Duration {
 	return r.Policy.BakeTime
 }
 
-// ImagesBrought are those that the rotation would give to nodes for the first time.
-func (r *Rotation) ImagesBrought() []string {
-	if !r.NewImage || r.Reverts() {
+// ImagesAnAbortHolds are those that the rotation would give to nodes for the first time, unless its undo has had them
+// held back already.
+func (r *Rotation) ImagesAnAbortHolds() []string {
+	if !r.NewImage || r.Reverts() || r.Undo != nil && (r.Undo.BadTarget || r.Undo.Outcome == Aborted) {
 		return nil
 	}
 	return r.Target.Images()
@@ -67,6 +68,8 @@ func (r *Rotation) ImagesBrought() []string {
 
 // observeImages follows a new target, at the start or later. before is the rotation that came before it, or nil.
 func observeImages(d *draft, before *Rotation) {
+	// An image that a rotation failed on, or was turned away from, is nothing to go back to.
+	settled := before == nil || !before.NewImage || before.Outcome == Succeeded || before.Outcome == Incomplete
 	d.NewImage, d.Withdrawal = len(d.Members.NewImages(d.Target)) > 0, Withdrawal{}
 	var leaving []string
 	for _, m := range d.Members.Outdated() {
@@ -81,8 +84,7 @@ func observeImages(d *draft, before *Rotation) {
 	case len(leaving) == 0:
 	case d.Reverts():
 		d.Withdrawal.Images = leaving
-	// An image that a rotation failed on, or was turned away from, is nothing to go back to.
-	case len(d.EarlierImages) == 0 || before.Outcome == Succeeded || before.Outcome == Incomplete:
+	case len(d.EarlierImages) == 0 || settled:
 		d.EarlierImages = leaving
 	}
 	d.Withdrawal.Left = lists.Count(d.Members.All, d.withdraws)
@@ -106,10 +108,22 @@ func ObserveTarget(v *View, holds []Hold) Rotation {
 // abortIfHeld ends a rotation that brings a held image, unless somebody has asked for that since.
 func abortIfHeld(d *draft, holds []Hold) {
 	for _, hold := range holds {
-		if d.NewImage && slices.Contains(d.Target.Images(), hold.Image) && !d.AskedAt.After(hold.At) {
+		if brings(&d.View, hold.Image) && !d.AskedAt.After(hold.At) {
 			d.giveUp(Aborted, hold.Why)
 		}
 	}
+}
+
+// brings reports whether the rotation replaces other images with this one. A launch configuration's image is known
+// only from the instances that it has launched.
+func brings(v *View, image string) bool {
+	configuration := v.Target.Source.Configuration
+	if configuration == "" {
+		return v.NewImage && slices.Contains(v.Target.Images(), image)
+	}
+	shows := func(m *drift.Member) bool { return m.Source.Configuration == configuration && m.Source.Image == image }
+	lacks := func(m *drift.Member) bool { return m.Source.Image != "" && m.Source.Image != image }
+	return slices.ContainsFunc(v.Members.All, shows) && slices.ContainsFunc(v.Members.Outdated(), lacks)
 }
 
 func excuseAlarms(d *draft, firing map[string]bool) {

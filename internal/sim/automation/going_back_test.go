@@ -3,6 +3,7 @@ package automation
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -114,4 +115,52 @@ func TestRejectingAFollowedImageTakesTheGroupsBackByItself(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAnAbortDuringAnUndoIsNotFollowedByARetry(t *testing.T) {
+	r := build(t, "automation: {}\nnodes: 2\npolicy: {onDrainTimeout: stop, drainTimeout: 1m}"+web+stuck)
+	r.until("the undo", func() bool { return r.Rotation(workers) != nil && r.Rotation(workers).Undo != nil })
+	r.send(api.Request{Action: api.Abort, Group: workers}, api.Accepted, "is held back")
+	r.wait(90 * time.Minute).settle()
+	equal(t, "rotations", fmt.Sprint(len(r.started), r.Rotation(workers).Outcome), "1Aborted")
+}
+
+func TestAskingForAHeldImageStandsForTheRetries(t *testing.T) {
+	const events = "events: [{at: 10s, request: abort}, {at: 5m, request: rotate}, {at: 310s, skip: {node: 1}}]"
+	r := build(t, "automation: {}\nnodes: 2\n"+events+web).wait(20 * time.Minute)
+	r.stands(workers, rollout.Postponed, "is tried again")
+	equal(t, "outdated", r.wait(time.Hour).settle().OldLeft, 0)
+}
+
+func TestOnlyAskingForARejectedImageLiftsItsHold(t *testing.T) {
+	r := build(t, "automation: {}\nnodes: 1\nevents: [{at: 10m, reject: true}]"+web).wait(11 * time.Minute)
+	one := api.Scope{Instances: []string{r.Group(workers).Instances[0].ID}}
+	r.send(api.Request{Action: api.Rotate, Group: workers, Scope: one}, api.Started, "")
+	equal(t, "outcome", r.wait(10*time.Minute).Rotation(workers).Outcome, rotation.Succeeded)
+	r.send(api.Request{Action: api.Rotate, Group: workers}, api.Current, "was rejected")
+
+	every := api.Scope{ForceRefresh: true}
+	r.send(api.Request{Action: api.Rotate, All: true, Scope: every}, api.Refused, "was rejected")
+	r.send(api.Request{Action: api.Rotate, Group: workers, Scope: every}, api.Started, "although")
+	r.wait(10 * time.Minute).settle()
+	answer := r.send(api.Request{Action: api.Rotate, Group: workers}, api.Current, "")
+	equal(t, "still rejected", strings.Contains(answer.Message, "rejected"), false)
+}
+
+func TestARejectionStopsALaunchConfigurationOfThatImage(t *testing.T) {
+	r := build(t, "automation: {}\ngroups: [{nodes: 3, launch: configuration}]\npolicy: {maxSurge: 1}"+web)
+	r.untilReplaced(workers, 1)
+	r.must(r.Do(scenario.Action{Reject: true}))
+	r.settle()
+	equal(t, "the end", fmt.Sprint(r.Rotation(workers).Outcome, r.untouched(workers)), "Aborted2")
+}
+
+func TestARotationWithinOneImageDoesNotHideTheWayBackToIt(t *testing.T) {
+	r := build(t, "automation: {}\nnodes: 1"+web).wait(10 * time.Minute)
+	running := r.Rotation(workers).Target.Images()
+	r.send(api.Request{Action: api.Rotate, Group: workers, Scope: api.Scope{ForceRefresh: true}}, api.Started, "")
+	r.must(r.Do(scenario.Action{Request: api.Abort}))
+	r.wait(5 * time.Minute)
+	r.must(r.Do(scenario.Action{NewVersion: &scenario.Image{}}))
+	equal(t, "earlier images", fmt.Sprint(r.wait(time.Minute).Rotation(workers).EarlierImages), fmt.Sprint(running))
 }

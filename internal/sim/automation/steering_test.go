@@ -2,6 +2,7 @@ package automation
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -83,8 +84,8 @@ func TestForceDeletesOnlyWhatHoldsThatNode(t *testing.T) {
 }
 
 func TestForceOfASkippedNodeStartsARotationAndGivesItsDataUp(t *testing.T) {
-	r := build(t, "automation: {}\nnodes: 2"+web+"- {name: db, kind: StatefulSet, node: 0, volume: local}\n")
-	r.until("the end", func() bool { return r.Rotation(workers) != nil && r.Rotation(workers).Ended() })
+	r := build(t, "automation: {}\nnodes: 2"+web+localData)
+	r.untilEnded(workers)
 	force := api.Request{Action: api.ForceNode, Group: workers, Node: r.FirstInstances(workers)[0], DryRun: true}
 	deletes := strings.Join(r.send(force, api.Started, "").Deletes, "\n")
 	equal(t, "the dry run names the data", strings.Contains(deletes, "the data, for good: claim default/"), true)
@@ -164,4 +165,44 @@ func TestNowReachesARotationThatWaitsForItsWindow(t *testing.T) {
 	const soon = "automation: {}\nnodes: 1\npolicy: {timeZone: UTC, windows: [{days: [Mon], from: '09:50', to: '14:00'}]}\n"
 	r := build(t, soon+"events: [{at: 1m, request: rotate}, {at: 5m, rotateNow: true}]"+web).wait(15 * time.Minute)
 	equal(t, "rotations", fmt.Sprint(len(r.started), r.Rotation(workers).Outcome), "1Succeeded")
+}
+
+func (r *run) untilEnded(group string) *rotation.Rotation {
+	r.t.Helper()
+	r.until("the end", func() bool { return r.Rotation(group) != nil && r.Rotation(group).Ended() })
+	return r.Rotation(group)
+}
+
+const localData = "- {name: db, kind: StatefulSet, node: 0, volume: local}\n"
+
+func TestASkippedNodeThatIsNotReadyIsNotRemovedAsTheSurplus(t *testing.T) {
+	const events = "events: [{at: 100s, skip: {node: 0}}, {at: 101s, notReady: {node: 0, for: 10m}}]"
+	r := build(t, "automation: {}\nnodes: 2\npolicy: {maxSurge: 2}\n"+events+web+stuck)
+	equal(t, "outcome", r.untilEnded(workers).Outcome, rotation.Incomplete)
+	equal(t, "the skipped node is left", slices.Contains(r.Outdated(workers), r.FirstInstances(workers)[0]), true)
+	r.settle()
+}
+
+func TestForceAfterTheEndGoesOnFromThatRotation(t *testing.T) {
+	const (
+		closed = "policy: {timeZone: UTC, windows: [{days: [Sun], from: '12:00', to: '14:00'}]}\n"
+		second = "- {name: db2, kind: StatefulSet, node: 1, volume: local}\n"
+	)
+	for name, c := range map[string]struct {
+		scenario string
+		left     int
+	}{
+		"another skipped node has gone": {"events: [{at: 15m, loseInstance: {node: 1}}]" + web + localData + second, 0},
+		"an operator's skip stands":     {"events: [{at: 10s, skip: {node: 1}}]" + web + localData, 1},
+		"the run was urgent":            {closed + "events: [{at: 1m, rotateNow: true}]" + web + localData, 0},
+		"a held image was asked for":    {"events: [{at: 10s, request: abort}, {at: 5m, request: rotate}]" + web + localData, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := build(t, "automation: {}\nnodes: 2\n"+c.scenario).wait(20 * time.Minute)
+			r.send(api.Request{Action: api.ForceNode, Group: workers, Node: r.FirstInstances(workers)[0]}, api.Started, "")
+			r.untilEnded(workers)
+			equal(t, "outdated", fmt.Sprint(r.Outdated(workers)), fmt.Sprint(r.FirstInstances(workers)[1:1+c.left]))
+			r.settle()
+		})
+	}
 }
