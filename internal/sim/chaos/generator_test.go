@@ -38,6 +38,9 @@ var histories = rapid.Custom(func(t *rapid.T) string {
 	for range w.below(5) {
 		w.event()
 	}
+	if w.below(100) < 20 {
+		w.order()
+	}
 	return w.String()
 })
 
@@ -206,6 +209,25 @@ func (w *writer) account() {
 		if !w.unequal || unverified != "suspensionRefusesTerminate" {
 			w.maybe(30, unverified+": true")
 		}
+	}
+}
+
+// order is an operator's skip, force, set or reject.
+func (w *writer) order() {
+	at, first := w.below(300), fmt.Sprint(w.below(w.nodes))
+	node := w.oneOf("parked", "draining", first)
+	switch w.below(5) {
+	case 0:
+		w.line("  - {at: %ds, skip: {node: %s}}%s", at, node, mayBlock)
+	case 1:
+		w.line("  - {at: %ds, force: {node: %s}}", at, node)
+	case 2:
+		w.line("  - {at: %ds, skip: {node: %s}}%s", at, first, mayBlock)
+		w.line("  - {at: %ds, force: {node: %s}}", at+1+w.below(200), first)
+	case 3:
+		w.line("  - {at: %ds, set: {%s}}", at, w.oneOf("maxSurge: 1", "maxSurge: 3", "drainTimeout: 6m", "readyTimeout: 8m"))
+	default:
+		w.line("  - {at: %ds, reject: true}%s", at, mayAbort)
 	}
 }
 
