@@ -80,7 +80,7 @@ func applyOrder(d *draft, order Order) {
 	case Abort:
 		abort(d, reason.New(AbortedByOperator, "aborted by %s", order.Who()))
 	case SkipNode:
-		d.Skipped = append(otherNodes, Skip{
+		d.Skipped = lists.With(otherNodes, Skip{
 			Instance: order.Instance, Code: SkippedByOperator, Reason: order.Node + ": " + skipReason(order).Message,
 		})
 	case ForceNode:

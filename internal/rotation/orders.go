@@ -73,7 +73,7 @@ func (c Control) Orders(r *Rotation) []Order {
 
 // With adds an order, unless it repeats the latest. A request is sent again when its answer is lost.
 func (c Control) With(r *Rotation, order Order) Control {
-	if c.Rotation == r.ID && c.Order.String() == order.String() && c.By == order.By && order.At.Sub(c.At) < time.Minute {
+	if c.Rotation == r.ID && c.String() == order.String() && c.By == order.By && order.At.Sub(c.At) < time.Minute {
 		return c
 	}
 	return Control{Rotation: r.ID, Order: order, Earlier: c.Orders(r)}

@@ -216,7 +216,12 @@ func (w *writer) account() {
 func (w *writer) order() {
 	at, first := w.below(300), fmt.Sprint(w.below(w.nodes))
 	node := w.oneOf("parked", "draining", first)
-	switch w.below(5) {
+	kind := w.below(5)
+	// A forced pod whose webhook denies every eviction cannot be brought back from a bad image.
+	if w.has("alwaysDeny") && w.has("breaksApps") {
+		kind = 0
+	}
+	switch kind {
 	case 0:
 		w.line("  - {at: %ds, skip: {node: %s}}%s", at, node, mayBlock)
 	case 1:
