@@ -73,8 +73,11 @@ deploy: lambda
 demo: build
 	@$(OFFLINE) build/noderoll simulate
 
+# These two run the whole simulated stack for minutes, so make e2e has them.
+STACK_SUITES := ./internal/sim/automation ./internal/sim/chaos
+
 test:
-	$(OFFLINE) go test ./...
+	$(OFFLINE) go test $$(go list ./... | grep -vxF "$$(go list $(STACK_SUITES))")
 
 # Every fault of the crash sweep, and 10,000 random histories. For others: make soak SOAK_FLAGS=-first-history=10001.
 soak:
@@ -82,7 +85,8 @@ soak:
 		-every-call -histories 10000 -busy-seeds 20 -retry-hours 168 $(SOAK_FLAGS)
 
 e2e: build functions
-	$(OFFLINE) $(TOOLS) go test -tags e2e -count=1 -timeout 15m ./e2e/...
+	$(OFFLINE) go test $(STACK_SUITES)
+	$(OFFLINE) $(TOOLS) go test -tags e2e -count=1 -timeout 20m -p 1 ./e2e/...
 
 # For example: make bench BENCH_FLAGS='--max-nodes 100 --seeds 1,2'. See --help.
 bench:

@@ -32,7 +32,7 @@ func (u Unverified) before(changes []fleet.Change) (last fleet.Change, final boo
 	for _, change := range changes {
 		switch {
 		case change.At.Before(u.Since.Truncate(time.Second)) || change.At.After(u.Until):
-		case u.sets() && change.Instance == "" && change.To == u.To:
+		case u.sets() && change.Instance == "" && change.To == u.To && !change.At.Before(u.At.Truncate(time.Second)):
 			last.To = change.From
 			return last, true
 		case change.From == last.To:

@@ -176,8 +176,8 @@ func TestOnlyAnAcceptedEvictionEntersTheLedger(t *testing.T) {
 		if got := len(result.Ledger.WatchedBy("r1")); got != want {
 			t.Errorf("%+v: %d disruptions, want %d", answer, got, want)
 		}
-		if got := result.Nodes["old"].Advanced; got != (answer.Refusal == "") {
-			t.Errorf("%+v: advanced is %t", answer, got)
+		if got := result.Nodes["old"]; got.Advanced != answer.Accepted || got.Throttled != answer.Later {
+			t.Errorf("%+v: advanced is %t, and throttled %t", answer, got.Advanced, got.Throttled)
 		}
 	}
 }

@@ -80,9 +80,10 @@ func TestOneGroupsTroubleDoesNotStopAnother(t *testing.T) {
 		// want is empty if the rotation of a is still open when the others have ended.
 		want rotation.Outcome
 	}{
-		"a bad image":   {image: "neverReady: true", harm: func(r *run) { r.untilEnded("a") }, want: rotation.Failed},
-		"a pause":       {harm: func(r *run) { r.send(api.Pause, "a") }},
-		"an abort":      {harm: func(r *run) { r.send(api.Abort, "a"); r.untilEnded("a") }, want: rotation.Aborted},
+		"a bad image": {image: "neverReady: true", harm: func(r *run) { r.untilEnded("a") }, want: rotation.Failed},
+		"a pause":     {harm: func(r *run) { r.send(api.Pause, "a") }},
+		// An abort holds its image back from every group, so a has one of its own.
+		"an abort":      {image: "cpu: 16", harm: func(r *run) { r.send(api.Abort, "a"); r.untilEnded("a") }, want: rotation.Aborted},
 		"failing calls": {harm: denyChangesToA},
 		"a deletion": {want: rotation.Failed, harm: func(r *run) {
 			r.must(r.Outside("a", func() error {
