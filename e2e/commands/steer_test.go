@@ -106,7 +106,7 @@ func TestABlockedNodeAtNight(t *testing.T) {
 
 // The second, in a stack and in a local run.
 func TestAnImageFoundBadLater(t *testing.T) {
-	bothWays(t, threeGroups, func(t *testing.T, w *served.World, where string) {
+	bothWays(t, threeGroups, func(_ *testing.T, w *served.World, where string) {
 		w.Run(0, "rotate a --yes"+where)
 		var image string
 		w.With(func(world *sim.World) {
@@ -131,7 +131,7 @@ func TestAnImageFoundBadLater(t *testing.T) {
 }
 
 func TestRejectAbortsARunningRotation(t *testing.T) {
-	bothWays(t, heldNode, func(t *testing.T, w *served.World, where string) {
+	bothWays(t, heldNode, func(_ *testing.T, w *served.World, where string) {
 		rotate, _ := rotateUntilHeld(w, where)
 		image := regexp.MustCompile(`→ (ami-\w+)`).FindStringSubmatch(rotate.Stdout())[1]
 		w.Run(0, "reject "+image+where).Prints("Aborted")
@@ -142,7 +142,7 @@ func TestRejectAbortsARunningRotation(t *testing.T) {
 // The third.
 func TestAnUrgentPatchWithProof(t *testing.T) {
 	const frozen = "{mode: approve, timeZone: UTC, freezes: [{from: 2020-01-01, to: 2099-01-01}]}"
-	bothWays(t, "policy: "+frozen+"\n"+threeGroups, func(t *testing.T, w *served.World, where string) {
+	bothWays(t, "policy: "+frozen+"\n"+threeGroups, func(_ *testing.T, w *served.World, where string) {
 		rotate := "rotate --all --yes" + where
 		if where != "" {
 			rotate += " --policy " + w.File("policy.yaml", frozen)
