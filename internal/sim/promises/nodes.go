@@ -56,10 +56,9 @@ func (c *Checker) workloadWrite(request kubernetes.Request) func(kubernetes.Resp
 
 // groupOfPod is the one, among those that the handler works on, whose node runs the pod of a request.
 func (c *Checker) groupOfPod(request kubernetes.Request) *ledger {
-	named := func(p kubernetes.Pod) bool { return p.Namespace == request.Namespace && p.Name == request.Name }
+	pod, _ := c.cluster.Pod(request.Namespace, request.Name)
 	for _, l := range c.invoked {
-		hosts := func(i fleet.Instance) bool { return slices.ContainsFunc(c.cluster.Pods(i.ID), named) }
-		if len(c.invoked) == 1 || slices.ContainsFunc(c.world.Group(l.name).Instances, hosts) {
+		if len(c.invoked) == 1 || pod.Instance != "" && c.world.GroupOf(pod.Instance) == l.name {
 			return l
 		}
 	}
