@@ -40,7 +40,7 @@ func TestRegionAndProfileChooseThePlaceAndSuggestionsKeepIt(t *testing.T) {
 	w.Run(0, "status --profile other").Prints("theirs", "Not enrolled", "loose", "noderoll inventory --profile other")
 	w.Run(0, "status loose --profile other").Prints("Not enrolled")
 	w.Run(2, "status --profile nobody").Says("nobody")
-	w.Run(0, "status --region eu-west-1").Prints("needs noderoll approve", "add: --region eu-west-1")
+	w.Run(0, "status --region eu-west-1").Prints("run: noderoll approve abroad --region eu-west-1")
 	w.Run(0, "approve --all --yes --stack noderoll:eu-west-1").Prints("noderoll status abroad --region eu-west-1")
 	w.Run(2, "policy get none --region eu-west-1").Says("noderoll policy put none -f FILE --region eu-west-1")
 	w.Run(1, "doctor loose --profile other").Prints("noderoll enroll loose --profile other")

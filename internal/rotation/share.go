@@ -170,7 +170,10 @@ func mostSurging(r *Rotation) int {
 // surplusOnRecord is how far desired capacity is raised for no node in flight.
 func surplusOnRecord(r *Rotation) int {
 	owing := lists.Count(r.running(), func(n *replacement.Node) bool {
-		return n.Strategy.Traits().Decrements && n.At(replacement.Selected, replacement.Waiting, replacement.Releasing)
+		// A node that is put back before its release still has the slot of the instance that it will leave over.
+		unreleased := n.At(replacement.Returning) && n.Times.Cleared.IsZero()
+		return n.Strategy.Traits().Decrements &&
+			(unreleased || n.At(replacement.Selected, replacement.Waiting, replacement.Releasing))
 	})
 	return max(0, (r.UndoLog.Desired.Expected-r.UndoLog.Desired.Owner)/r.weight()-owing)
 }

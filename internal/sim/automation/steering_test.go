@@ -206,3 +206,11 @@ func TestForceAfterTheEndGoesOnFromThatRotation(t *testing.T) {
 		})
 	}
 }
+
+func TestSkipOfANodeWhoseReplacementIsBootingKeepsToTheSurge(t *testing.T) {
+	const text = "automation: {maxExtraInstances: 1}\ngroups: [{nodes: 3, loadBalancer: {deregistrationDelay: 10s}}]"
+	r := build(t, text+web).wait(time.Minute)
+	r.send(api.Request{Action: api.SkipNode, Group: workers, Node: r.Rotation(workers).InFlight[0].Instance}, api.Accepted, "")
+	r.wait(20 * time.Minute)
+	equal(t, "the most extra instances", r.settle().PeakExtraInCluster, 1)
+}

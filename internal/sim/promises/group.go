@@ -116,10 +116,7 @@ func (c *Checker) Outside(group string, change func()) {
 		l.scaledAt = c.world.Now()
 		l.likeOurs = l.likeOurs || likeOurs || l.scaledAt.Sub(l.exitedAt) < exitTime && c.world.ScalesInAfterExit()
 		l.ownerScaleIns = max(0, count(after, func(i fleet.Instance) bool { return i.State.Counted() })-after.Desired)
-		if after.Desired > before.Desired && after.UnequalWeights() && len(l.parked) == 0 && stored.Expected == stored.Owner {
-			// The owner's own launch can overshoot, and the group then sheds a light instance with no rotation's help.
-			l.ownerScaleIns += c.world.Heaviest(group) - 1
-		}
+		l.ownerMayOvershoot = after.Desired > before.Desired && after.UnequalWeights()
 	}
 	for i, instance := range before.Instances {
 		l.ownerMarked(instance.ID, nodes[i], c.cluster.Node(instance.ID))

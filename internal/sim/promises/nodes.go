@@ -134,6 +134,10 @@ func (c *Checker) Terminating(id string, cause Cause) {
 		l.ownerScaleIns--
 		return
 	}
+	// The owner's own launches can overshoot, and the group then sheds a light instance at once, rotation or not.
+	if cause == ScaleIn && l.ownerMayOvershoot && c.world.Now().Sub(l.scaledAt) < 15*time.Second {
+		return
+	}
 	if cause == Rebalance && !l.rebalances.blame(c.world, l.name) {
 		return
 	}

@@ -129,7 +129,9 @@ type ledger struct {
 	terminated map[string]bool
 	// ownerScaleIns is how many instances the owner's lowering of desired capacity has yet to remove.
 	ownerScaleIns int
-	rebalances    rebalances
+	// ownerMayOvershoot is set if the owner's last change was a scale-out with unequal weights.
+	ownerMayOvershoot bool
+	rebalances        rebalances
 	// scaledAt is when the owner last changed desired capacity, and exitedAt when we last called ExitStandby.
 	scaledAt, exitedAt time.Time
 	// crossings are when the owner made changes that a call of ours then met unseen.
