@@ -88,7 +88,7 @@ func (h *Handlers) usesOf(ctx context.Context, image string) (response api.Respo
 	return response, err
 }
 
-// trySweep acts at once on something that has been stored. If it fails, the next sweep will do.
+// trySweep has a stack act at once on a stored approval, pause or rejection. After a failure the next sweep does that.
 func (h *Handlers) trySweep(ctx context.Context) {
 	if h.ClusterName == "" {
 		return

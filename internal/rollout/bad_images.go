@@ -65,7 +65,8 @@ func (g GroupStatus) AskedFor(target fleet.Spec, last *rotation.Rotation) time.T
 	return g.Asked.At
 }
 
-// Holds are the operators' own. Running rotations learn of each other's failures without the sweep.
+// Holds lists the images that operators have aborted or rejected. Images that failed are left out, since running
+// rotations learn of each other's failures without the sweep.
 func (c ClusterStatus) Holds() (holds []rotation.Hold) {
 	for _, bad := range c.BadImages {
 		if bad.By != "" {
@@ -75,7 +76,7 @@ func (c ClusterStatus) Holds() (holds []rotation.Hold) {
 	return holds
 }
 
-// WithRejected holds an image back on an operator's word.
+// WithRejected holds back an image that an operator has rejected.
 func (c ClusterStatus) WithRejected(image, by string, now time.Time) ClusterStatus {
 	return c.with(BadImage{Image: image, At: now, By: cmp.Or(by, "an operator"), Rejected: true})
 }
@@ -88,17 +89,20 @@ func (c ClusterStatus) WithAborted(r *rotation.Rotation, abort rotation.Order) C
 	return c
 }
 
-// with renews the image's hold. An operator's word on it stands, and a rejection above an abort.
+// with renews the image's hold. A rejection is not replaced by an abort or a failure, nor an abort by a failure.
 func (c ClusterStatus) with(bad BadImage) ClusterStatus {
-	c.BadImages = slices.DeleteFunc(slices.Clone(c.BadImages), func(old BadImage) bool {
-		if old.Image == bad.Image && !bad.Rejected && (old.Rejected || old.By != "" && bad.By == "") {
+	var others []BadImage
+	for _, old := range c.BadImages {
+		switch {
+		case old.Image != bad.Image:
+			others = append(others, old)
+		case !bad.Rejected && (old.Rejected || old.By != "" && bad.By == ""):
 			old.At = bad.At
 			bad = old
 		}
-		return old.Image == bad.Image
-	})
-	c.BadImages = append(c.BadImages, bad)
-	c.BadImages = c.BadImages[max(0, len(c.BadImages)-mostBadImages):]
+	}
+	others = append(others, bad)
+	c.BadImages = others[max(0, len(others)-mostBadImages):]
 	return c
 }
 

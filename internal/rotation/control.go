@@ -113,7 +113,7 @@ func skipReason(order Order) reason.Reason {
 	return reason.New(SkippedByOperator, "%s asked to leave it as it is", order.Who())
 }
 
-// applyPause follows the latest word on the matter, whether to this rotation or to the whole cluster.
+// applyPause follows the latest pause or resume, whether of this rotation or of the whole cluster.
 func applyPause(d *draft, clusterPause Order) (paused bool) {
 	last := latestOrder(d.Orders, func(o Order) bool { return o.Command == Pause || o.Command == Resume || o.Command == Abort })
 	if clusterPause.At.After(last.At) && last.Command != Abort {

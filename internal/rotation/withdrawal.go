@@ -13,7 +13,7 @@ import (
 // ImageHeldBack is the reason why an image is brought into no group until somebody asks for it.
 const ImageHeldBack reason.Code = "ImageHeldBack"
 
-// Hold is an operator's word against an image.
+// Hold is an image that an operator has rejected, or whose rotation an operator has aborted.
 type Hold struct {
 	Image string
 	At    time.Time
@@ -33,7 +33,8 @@ type Withdrawal struct {
 	AlarmsRead bool     `json:"alarmsRead,omitempty"`
 }
 
-// withdrawing lasts to the end of a rotation that has nothing else to replace, so that it can finish.
+// withdrawing is true while a node of a withdrawn image is left. With no other node to replace, it stays true, so that
+// an excused alarm does not keep the rotation from ending.
 func (r *Rotation) withdrawing() bool {
 	return len(r.Withdrawal.Images) > 0 && (r.Withdrawal.Left > 0 || r.Totals.Outdated == 0)
 }
@@ -87,7 +88,6 @@ func observeImages(d *draft, before *Rotation) {
 	case len(d.EarlierImages) == 0 || settled:
 		d.EarlierImages = leaving
 	}
-	d.Withdrawal.Left = lists.Count(d.Members.All, d.withdraws)
 }
 
 // ObserveTarget follows the group's target and the holds on images. It needs no nodes, so a paused rotation can do it.
@@ -131,7 +131,7 @@ func excuseAlarms(d *draft, firing map[string]bool) {
 	if w := &d.Withdrawal; d.withdrawing() && !w.AlarmsRead && !slices.ContainsFunc(d.Policy.Alarms, unknown) {
 		w.Excused, w.AlarmsRead = lists.Where(d.Policy.Alarms, func(name string) bool { return firing[name] }), true
 		for _, name := range w.Excused {
-			d.notify("the alarm " + name + " was firing already, and does not hold the way back")
+			d.notify("the alarm " + name + " was firing already, and does not hold the rollback")
 		}
 	}
 }
