@@ -86,25 +86,58 @@ func ForWait(r *rotation.Rotation) []Command {
 	return nil
 }
 
+// Situation is what decides, besides a rotation's own state, whether a command would be refused. In place of such a
+// command, the advice is the one that has to come first.
+type Situation struct {
+	// Paused is set while pause --all keeps rotations from starting.
+	Paused bool
+	// Groups are what the sweep knows, if there is one.
+	Groups []rollout.GroupStatus
+	Now    time.Time
+}
+
+// ToStart is the advice for a command that starts a rotation.
+func (s Situation) ToStart(command Command) Command {
+	if s.Paused {
+		return Run("resume").With("--all")
+	}
+	return command
+}
+
 // ForSkipped is the command that forces a skipped node, if force would help and can still be had.
-func ForSkipped(r *rotation.Rotation, skip rotation.Skip) []Command {
-	if skip.HeldByPods && (r.Undo == nil || r.Outcome == rotation.Incomplete) {
-		return []Command{Run("force", r.Group, skip.Instance)}
+func (s Situation) ForSkipped(r *rotation.Rotation, skip rotation.Skip) []Command {
+	command := Run("force", r.Group, skip.Instance)
+	if _, closed := r.Policy.Opening(s.Now); closed != "" && !r.Urgent() {
+		command = Run("rotate", r.Group).With("--now")
+	}
+	switch {
+	case !skip.HeldByPods:
+	case !r.Ended() && r.Undo == nil:
+		return []Command{command}
+	case r.Outcome == rotation.Incomplete && s.canGoOnFrom(r):
+		return []Command{s.ToStart(command)}
 	}
 	return nil
 }
 
+// canGoOnFrom is false once a sweep has found that no rotation could take up the work that an ended one left.
+func (s Situation) canGoOnFrom(r *rotation.Rotation) bool {
+	status := rollout.ClusterStatus{Groups: s.Groups}.Of(r.Group)
+	stopped := status.State == rollout.Held || status.State == rollout.Refused || status.State == rollout.UpToDate
+	return status.Seen != r.ID || status.State == rollout.DrainOnly || !stopped && status.Target.Same(r.Target)
+}
+
 // ForGroup lists what would get a group that the sweep has not started going.
-func ForGroup(status rollout.GroupStatus) []Command {
+func (s Situation) ForGroup(status rollout.GroupStatus) []Command {
 	switch {
 	case status.State == rollout.AwaitingApproval:
 		return []Command{Run("approve", status.Group)}
 	case status.State == rollout.Refused, status.Code == rollout.StartFailed:
 		return []Command{Run("doctor", status.Group)}
 	case status.Code == rotation.OutsideWindow:
-		return []Command{Run("rotate", status.Group).With("--now")}
+		return []Command{s.ToStart(Run("rotate", status.Group).With("--now"))}
 	case status.State == rollout.Held, status.Code == rollout.RetryDelay:
-		return []Command{Run("rotate", status.Group)}
+		return []Command{s.ToStart(Run("rotate", status.Group))}
 	}
 	return nil
 }

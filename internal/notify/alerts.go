@@ -116,12 +116,7 @@ func (s State) ofRotation(r *rotation.Rotation, name string) Alert {
 	case r.Ended():
 		a.Kind, a.Outcome, a.Code, a.Message = RotationEnded, string(r.Outcome), endCode(r), r.Summary
 		a.Commands = append(a.Commands, advice.Run("history", r.Group, r.ID))
-		if r.Undo == nil || !r.Undo.BadTarget {
-			a.Commands = append(a.Commands, advice.Run("rotate", r.Group))
-		}
-		for _, skip := range lists.First(r.Skipped, 1) {
-			a.Commands = append(a.Commands, advice.ForSkipped(r, skip)...)
-		}
+		a.Commands = append(a.Commands, s.retries(r)...)
 	case name != blocked:
 	case n != nil:
 		a.Instance, a.Code, a.Message = n.Instance, n.Wait.Code, n.String()+": "+n.Wait.Sentence()
@@ -132,6 +127,18 @@ func (s State) ofRotation(r *rotation.Rotation, name string) Alert {
 		a.Commands = append(a.Commands, advice.Run("doctor", r.Group))
 	}
 	return a
+}
+
+// retries are the commands that go on from an ended rotation.
+func (s State) retries(r *rotation.Rotation) (commands []advice.Command) {
+	situation := advice.Situation{Paused: s.Status.PauseReason().Exists(), Groups: s.Status.Groups, Now: s.Now}
+	if r.Undo == nil || !r.Undo.BadTarget {
+		commands = append(commands, situation.ToStart(advice.Run("rotate", r.Group)))
+	}
+	for _, skip := range lists.First(r.Skipped, 1) {
+		commands = append(commands, situation.ForSkipped(r, skip)...)
+	}
+	return advice.Merged(commands)
 }
 
 func atTimeout(r *rotation.Rotation, n *replacement.Node) string {

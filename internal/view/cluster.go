@@ -34,6 +34,14 @@ type Cluster struct {
 	adviser adviser
 }
 
+func (c Cluster) situation() advice.Situation {
+	return advice.Situation{Paused: c.Pause.Exists(), Groups: c.Statuses, Now: c.Now}
+}
+
+func (c Cluster) frame(r *rotation.Rotation, width int) frame {
+	return frame{Rotation: r, now: c.Now, width: width, adviser: c.adviser, situation: c.situation()}
+}
+
 // urgency orders the groups' lines.
 type urgency int
 
@@ -67,7 +75,7 @@ func (c Cluster) draw(width, height int) []string {
 	}
 	var commands []advice.Command
 	for _, status := range c.Statuses {
-		commands = append(commands, advice.ForGroup(status)...)
+		commands = append(commands, c.situation().ForGroup(status)...)
 	}
 	table := append(groupTable(groups, width, height-len(lines)), c.adviser.lines(advice.Merged(commands))...)
 	if len(lines) == 0 {
@@ -148,7 +156,7 @@ func clusterTimeLeft(rotations []*rotation.Rotation, now time.Time) (time.Durati
 func (c Cluster) troubles(width int) [][]string {
 	var open, ended [][]string
 	for _, r := range rotation.Together(c.Rotations) {
-		f := frame{r, c.Now, width, c.adviser}
+		f := c.frame(r, width)
 		if r.Ended() {
 			if r.Outcome != rotation.Succeeded {
 				ended = append(ended, f.summary())

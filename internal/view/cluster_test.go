@@ -9,6 +9,9 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/noderoll/noderoll/internal/advice"
+	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/rotation"
 )
@@ -97,6 +100,41 @@ func TestStacksShareOneTableThatKeepsEveryWord(t *testing.T) {
 	for _, line := range lines {
 		if ansi.StringWidth(line) > 80 {
 			t.Errorf("%q is too wide", line)
+		}
+	}
+}
+
+func TestStatusAdvisesNoCommandThatWouldBeRefused(t *testing.T) {
+	for name, test := range map[string]struct {
+		ended, frozen, paused bool
+		state                 rollout.State
+		want                  string
+	}{
+		"open":                     {want: "force g i-1"},
+		"open in a paused cluster": {paused: true, want: "force g i-1"},
+		"open in a freeze":         {frozen: true, want: "rotate g --now"},
+		"ended":                    {ended: true, state: rollout.Postponed, want: "force g i-1"},
+		"ended in a freeze":        {ended: true, frozen: true, state: rollout.Postponed, want: "rotate g --now"},
+		"ended and paused":         {ended: true, paused: true, state: rollout.Postponed, want: "resume --all"},
+		"held":                     {ended: true, state: rollout.Held, want: "rotate g"},
+		"held and paused":          {ended: true, paused: true, state: rollout.Held, want: "resume --all"},
+	} {
+		r := rotating(1)
+		r.Group, r.Skipped = "g", []rotation.Skip{{Instance: "i-1", Reason: "blocked", HeldByPods: true}}
+		c := Cluster{Now: now, Rotations: []*rotation.Rotation{r}, adviser: func(c advice.Command) string { return c.Line("") }}
+		if test.ended {
+			r.Outcome, r.EndedAt, r.InFlight = rotation.Incomplete, now, nil
+			c.Statuses = []rollout.GroupStatus{{Group: "g", State: test.state, Seen: r.ID, Target: r.Target}}
+		}
+		if test.frozen {
+			r.Policy.Freezes = []policy.Freeze{{From: "2000-01-01", To: "2100-01-01"}}
+		}
+		if test.paused {
+			c.Pause = reason.New(rotation.PausedByOperator, "the cluster is paused")
+		}
+		shown := text(Frame(c, 80, 40)) + "\n"
+		if strings.Count(shown, commandLabel) != 1 || !strings.Contains(shown, commandLabel+"noderoll "+test.want+"\n") {
+			t.Errorf("%s: want only the command %q in:\n%s", name, test.want, shown)
 		}
 	}
 }

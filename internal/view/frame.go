@@ -29,9 +29,10 @@ var (
 // frame draws one rotation at one instant.
 type frame struct {
 	*rotation.Rotation
-	now     time.Time
-	width   int
-	adviser adviser
+	now       time.Time
+	width     int
+	adviser   adviser
+	situation advice.Situation
 }
 
 // Frame draws groups in at most height lines of at most width columns: the nodes of one, or a line for each of several.
@@ -54,7 +55,7 @@ func Frame(c Cluster, width, height int) []string {
 
 func (c Cluster) drawOne(width, height int) (lines []string) {
 	for _, r := range c.Rotations {
-		lines = frame{r, c.Now, width, c.adviser}.draw(height)
+		lines = c.frame(r, width).draw(height)
 	}
 	for _, status := range c.Statuses {
 		switch {
@@ -66,7 +67,7 @@ func (c Cluster) drawOne(width, height int) (lines []string) {
 		default:
 			continue
 		}
-		lines = append(lines, c.adviser.lines(advice.ForGroup(status))...)
+		lines = append(lines, c.adviser.lines(c.situation().ForGroup(status))...)
 	}
 	return lines
 }
@@ -268,7 +269,7 @@ func (f frame) notes() []string {
 		last := f.Skipped[n-1]
 		label := warn.Render("Skipped " + words.Count(n, "node") + ": ")
 		lines = append(lines, wrap(f.width, label, Text(last.Reason))...)
-		lines = append(lines, f.adviser.lines(advice.ForSkipped(f.Rotation, last))...)
+		lines = append(lines, f.adviser.lines(f.situation.ForSkipped(f.Rotation, last))...)
 	}
 	if n := len(f.Notices); n > 0 {
 		last := f.Notices[n-1]
@@ -290,7 +291,7 @@ func (f frame) summary() []string {
 	}
 	for _, skip := range f.Skipped {
 		lines = append(lines, wrap(f.width, warn.Render("  skipped: "), Text(skip.Reason))...)
-		lines = append(lines, f.adviser.lines(advice.ForSkipped(f.Rotation, skip))...)
+		lines = append(lines, f.adviser.lines(f.situation.ForSkipped(f.Rotation, skip))...)
 	}
 	for _, problem := range f.Problems {
 		lines = append(lines, wrap(f.width, bad.Render("  problem: "), Text(problem))...)

@@ -64,7 +64,7 @@ func (l *Log) Changes(r *rotation.Rotation, now time.Time) []string {
 		once("wait "+r.Wait.Since.String(), "waiting"+inFull(r.Wait, now))
 	}
 	for _, skip := range r.Skipped {
-		once("skip "+skip.Instance, "skipped "+skip.Reason, advice.ForSkipped(r, skip)...)
+		once("skip "+skip.Instance, "skipped "+skip.Reason, advice.Situation{Now: now}.ForSkipped(r, skip)...)
 	}
 	lines = append(lines, l.replacements(r)...)
 	lines = append(lines, l.advances(r)...)
