@@ -549,6 +549,7 @@ Resources:
           # Describe calls take no resource.
           - Effect: Allow
             Action:
+              - autoscaling:DescribeLaunchConfigurations
               - autoscaling:DescribeWarmPool
               - ec2:DescribeInstances
               - ec2:DescribeLaunchTemplates

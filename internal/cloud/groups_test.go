@@ -232,3 +232,48 @@ func TestEmptyVersionMeansTheDefaultAndAnUnresolvedOneFails(t *testing.T) {
 		t.Error("a template that does not exist was resolved")
 	}
 }
+
+func TestATemplatesVersionsAreReadWithOneCall(t *testing.T) {
+	f := newFixture(t)
+	f.add("g", 1, nil)
+	_, err := f.AddVersion("nodes", account.TemplateData{UserData: "new"})
+	f.must(err)
+	group, err := f.Client.Group(t.Context(), "g")
+	f.must(err)
+	group.Spec.Source.Version = "$Latest"
+	deleted := group.Instances[0]
+	deleted.Source.Version = "9"
+	// With a version that is gone, the three are read one by one after all.
+	for wantCalls, others := range map[int][]fleet.Instance{1: nil, 4: {deleted}} {
+		f.Client, f.calls = New(f.Config("TEST"), parallel.Goroutines), nil
+		group.Instances = slices.Concat(group.Instances[:1], others)
+		for range 2 {
+			target, err := f.Target(t.Context(), &group)
+			change := fleet.VersionChange{TemplateID: deleted.Source.TemplateID, From: "1", To: "2"}
+			if err != nil || len(target.Differences) != 1 || !slices.Contains(target.Differences[change], "UserData") {
+				t.Errorf("got the differences %v and %v", target.Differences, err)
+			}
+		}
+		reads := slices.DeleteFunc(f.calls, func(c *account.Call) bool { return c.Action != "ec2:DescribeLaunchTemplateVersions" })
+		if len(reads) != wantCalls {
+			t.Errorf("made %d calls for versions, want %d", len(reads), wantCalls)
+		}
+	}
+}
+
+func TestALaunchConfigurationResolvesToItsImageOrFails(t *testing.T) {
+	f := newFixture(t)
+	f.CreateLaunchConfiguration("old", "ami-1", "m5.large")
+	group := fleet.Group{Spec: fleet.Spec{Source: fleet.Source{Configuration: "old"}}}
+	target, err := f.Target(t.Context(), &group)
+	if err != nil || target.Source.Image != "ami-1" || !target.Same(group.Spec) {
+		t.Errorf("got %v and %v, want ami-1 in a target that is the same as one stored without its image", target, err)
+	}
+	if _, err := f.Target(t.Context(), &fleet.Group{Spec: fleet.Spec{Source: fleet.Source{Configuration: "gone"}}}); err == nil {
+		t.Error("a launch configuration that does not exist was resolved")
+	}
+	f.failFrom(1)
+	if _, err := f.Target(t.Context(), &group); err == nil {
+		t.Error("a failed read passed for a launch configuration with no image")
+	}
+}

@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -17,24 +17,24 @@ import (
 	"github.com/noderoll/noderoll/internal/fleet"
 )
 
-// Templates are some groups' launch templates at one moment.
+// Templates are some groups' launch templates and launch configurations at one moment.
 type Templates struct {
-	client *Client
-	byName map[string]types.LaunchTemplate
+	client         *Client
+	byName         map[string]types.LaunchTemplate
+	configurations configurations
 	// images holds what each resolve:ssm: alias stands for.
 	images memory[string, string]
 }
 
-// templateVersion is the key of a version, whose data never changes.
-type templateVersion struct{ id, number string }
-
 // Templates reads which version is the latest and which the default, with one call for up to 200 templates.
 func (c *Client) Templates(ctx context.Context, groups ...*fleet.Group) (*Templates, error) {
-	var names []string
+	var names, configurationNames []string
 	for _, group := range groups {
 		for _, source := range group.Spec.Sources() {
 			if source.Configuration == "" {
 				names = append(names, source.TemplateName)
+			} else {
+				configurationNames = append(configurationNames, source.Configuration)
 			}
 		}
 	}
@@ -55,6 +55,7 @@ func (c *Client) Templates(ctx context.Context, groups ...*fleet.Group) (*Templa
 			}
 		}
 	}
+	t.configurations = c.readConfigurations(ctx, configurationNames)
 	return t, nil
 }
 
@@ -72,19 +73,15 @@ func (t *Templates) Target(ctx context.Context, group *fleet.Group) (fleet.Targe
 	target := fleet.Target{Differences: map[fleet.VersionChange][]string{}}
 	resolved := map[fleet.Source]fleet.Source{}
 	for _, source := range group.Spec.Sources() {
-		resolved[source] = source
-		if source.Configuration != "" {
-			continue
-		}
-		current, version, err := t.resolve(ctx, source)
+		current, created, err := t.resolve(ctx, group, source)
 		if err != nil {
 			return target, fmt.Errorf("resolve %s of %s: %w", source, group.Name, err)
 		}
 		resolved[source] = current
-		if created := aws.ToTime(version.CreateTime); created.After(target.Created) {
+		if created.After(target.Created) {
 			target.Created = created
 		}
-		if err := t.client.addDifferences(ctx, &target, group, current, version.LaunchTemplateData); err != nil {
+		if err := t.client.addDifferences(ctx, &target, group, current); err != nil {
 			return target, err
 		}
 	}
@@ -99,22 +96,29 @@ func (t *Templates) Target(ctx context.Context, group *fleet.Group) (fleet.Targe
 var ErrNoTemplate = errors.New("no such launch template")
 
 func (t *Templates) resolve(
-	ctx context.Context, source fleet.Source,
-) (current fleet.Source, read *types.LaunchTemplateVersion, err error) {
+	ctx context.Context, group *fleet.Group, source fleet.Source,
+) (current fleet.Source, created time.Time, err error) {
+	if source.Configuration != "" {
+		return t.configurations.resolve(source)
+	}
 	template, exists := t.byName[source.TemplateName]
 	current = source
 	current.TemplateID = aws.ToString(template.LaunchTemplateId)
 	switch {
 	case !exists || cmp.Or(source.TemplateID, current.TemplateID) != current.TemplateID:
-		return current, nil, fmt.Errorf("%w: %s", ErrNoTemplate, cmp.Or(source.TemplateID, source.TemplateName))
+		return current, created, fmt.Errorf("%w: %s", ErrNoTemplate, cmp.Or(source.TemplateID, source.TemplateName))
 	case source.Version == "$Latest":
 		current.Version = strconv.FormatInt(aws.ToInt64(template.LatestVersionNumber), 10)
 	case source.Version == "$Default", source.Version == "":
 		current.Version = strconv.FormatInt(aws.ToInt64(template.DefaultVersionNumber), 10)
 	}
+	if err := t.client.readTogether(ctx, current, changesTo(current, group)); err != nil {
+		return current, created, err
+	}
 	version := templateVersion{current.TemplateID, current.Version}
-	if read, err = t.client.version(ctx, version); err != nil {
-		return current, nil, err
+	read, err := t.client.version(ctx, version)
+	if err != nil {
+		return current, created, err
 	}
 	current.Image = cmp.Or(source.Image, aws.ToString(read.LaunchTemplateData.ImageId))
 	if source.Image == "" && strings.HasPrefix(current.Image, "resolve:ssm:") {
@@ -129,71 +133,5 @@ func (t *Templates) resolve(
 	if err == nil && current.Image != "" && !strings.HasPrefix(current.Image, "ami-") {
 		err = fmt.Errorf("its image %s is not an AMI ID", current.Image)
 	}
-	return current, read, err
-}
-
-func (c *Client) version(ctx context.Context, version templateVersion) (*types.LaunchTemplateVersion, error) {
-	return c.versions.getOr(version, func() (*types.LaunchTemplateVersion, error) {
-		return c.readVersion(ctx, version, false)
-	})
-}
-
-func (c *Client) readVersion(
-	ctx context.Context, version templateVersion, resolveAlias bool,
-) (*types.LaunchTemplateVersion, error) {
-	out, err := c.ec2.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{
-		LaunchTemplateId: &version.id, Versions: []string{version.number}, ResolveAlias: &resolveAlias,
-	})
-	if err != nil {
-		return nil, err
-	}
-	if len(out.LaunchTemplateVersions) != 1 || out.LaunchTemplateVersions[0].LaunchTemplateData == nil {
-		return nil, fmt.Errorf("EC2 lists %d such versions", len(out.LaunchTemplateVersions))
-	}
-	return &out.LaunchTemplateVersions[0], nil
-}
-
-// addDifferences compares each version that a member runs with the current one. Versions never change, so each
-// pair is compared once.
-func (c *Client) addDifferences(
-	ctx context.Context, target *fleet.Target, group *fleet.Group, current fleet.Source,
-	data *types.ResponseLaunchTemplateData,
-) error {
-	for _, instance := range slices.Concat(group.Instances, group.Warm) {
-		if instance.Source.TemplateID != current.TemplateID || instance.Source.Version == current.Version {
-			continue
-		}
-		change := fleet.VersionChange{TemplateID: current.TemplateID, From: instance.Source.Version, To: current.Version}
-		fields, err := c.differences.getOr(change, func() ([]string, error) {
-			old, err := c.version(ctx, templateVersion{change.TemplateID, change.From})
-			if answered(err, "InvalidLaunchTemplateId.VersionNotFound", "") {
-				return nil, nil
-			}
-			if err != nil {
-				return nil, fmt.Errorf("read %s: %w", instance.Source, err)
-			}
-			return differingFields(old.LaunchTemplateData, data), nil
-		})
-		if err != nil {
-			return err
-		}
-		if fields != nil {
-			target.Differences[change] = fields
-		}
-	}
-	return nil
-}
-
-// differingFields walks the SDK's struct, so that a field which EC2 adds later is compared too. It is never nil.
-func differingFields(old, current *types.ResponseLaunchTemplateData) []string {
-	fields := []string{}
-	a, b := reflect.ValueOf(old).Elem(), reflect.ValueOf(current).Elem()
-	for i := range a.NumField() {
-		field := a.Type().Field(i)
-		if field.IsExported() && field.Name != "ImageId" &&
-			!reflect.DeepEqual(a.Field(i).Interface(), b.Field(i).Interface()) {
-			fields = append(fields, field.Name)
-		}
-	}
-	return fields
+	return current, aws.ToTime(read.CreateTime), err
 }

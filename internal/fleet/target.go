@@ -69,7 +69,15 @@ func (s Spec) Sources() []Source {
 }
 
 // Same reports whether both specs launch from the same sources.
-func (s Spec) Same(other Spec) bool { return slices.Equal(s.Sources(), other.Sources()) }
+func (s Spec) Same(other Spec) bool {
+	return slices.EqualFunc(s.Sources(), other.Sources(), func(a, b Source) bool {
+		// An item of format 1 has a launch configuration's name without its image.
+		if a.Configuration != "" && (a.Image == "" || b.Image == "") {
+			return a.Configuration == b.Configuration
+		}
+		return a == b
+	})
+}
 
 // Images lists those of its sources that are known, each once.
 func (s Spec) Images() (images []string) {
@@ -101,7 +109,7 @@ func (s Spec) String() string {
 // Target is a group's spec with every alias resolved.
 type Target struct {
 	Spec
-	// Created is when the newest of its template versions was made.
+	// Created is when the newest of its template versions, or its launch configuration, was made.
 	Created time.Time
 	// Differences names the fields, the image aside, in which an old version of a template differs from the
 	// target's. A version that has been deleted has no entry.

@@ -26,7 +26,7 @@ func (s *step) observe(ctx context.Context, readiness bool) (err error) {
 	}
 	s.snapshot.Now = s.Now()
 	for _, g := range s.active() {
-		if g.idle = g.rotation().Paused; g.idle || len(s.holds) > 0 {
+		if g.idle = g.rotation().Paused; g.idle {
 			g.set(rotation.ObserveTarget(rotation.NewView(*g.rotation(), s.snapshot, drain.Ledger{}), s.holds))
 		}
 	}
@@ -49,6 +49,9 @@ func (s *step) observe(ctx context.Context, readiness bool) (err error) {
 	var newNodes []string
 	for _, g := range s.active() {
 		g.view = rotation.NewView(*g.rotation(), s.snapshot, s.ledger.Value)
+		if len(s.holds) > 0 {
+			g.set(rotation.ObserveTarget(g.view, s.holds))
+		}
 		if g.err = s.readActivities(ctx, g); g.err != nil {
 			continue
 		}

@@ -117,7 +117,7 @@ func (g *Group) judge(
 	return in(listed, api.NodeOutdated, cmp.Or(g.nodeReason(instance), g.groupReason()))
 }
 
-// targetCreated is when the instance's target, with its image, came to exist. It is zero for a launch configuration.
+// targetCreated is when the instance's target, with its image, came to exist.
 func (g *Group) targetCreated(instance *fleet.Instance, images map[string]fleet.Image) time.Time {
 	return latest(g.Target.Created, images[g.target().SourcesFor(instance.Type)[0].Image].Created)
 }

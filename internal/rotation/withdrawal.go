@@ -101,29 +101,20 @@ func ObserveTarget(v *View, holds []Hold) Rotation {
 		}
 	}
 	d.Withdrawal.Left = lists.Count(d.Members.All, d.withdraws)
-	abortIfHeld(d, holds)
+	// ApplyControls has looked for a hold on the target that the pass began with.
+	if !d.Target.Same(v.Target) {
+		abortIfHeld(d, holds)
+	}
 	return d.Rotation
 }
 
 // abortIfHeld ends a rotation that brings a held image, unless somebody has asked for that since.
 func abortIfHeld(d *draft, holds []Hold) {
 	for _, hold := range holds {
-		if brings(&d.View, hold.Image) && !d.AskedAt.After(hold.At) {
+		if d.NewImage && slices.Contains(d.Target.Images(), hold.Image) && !d.AskedAt.After(hold.At) {
 			d.giveUp(Aborted, hold.Why)
 		}
 	}
-}
-
-// brings reports whether the rotation replaces other images with this one. A launch configuration's image is known
-// only from the instances that it has launched.
-func brings(v *View, image string) bool {
-	configuration := v.Target.Source.Configuration
-	if configuration == "" {
-		return v.NewImage && slices.Contains(v.Target.Images(), image)
-	}
-	shows := func(m *drift.Member) bool { return m.Source.Configuration == configuration && m.Source.Image == image }
-	lacks := func(m *drift.Member) bool { return m.Source.Image != "" && m.Source.Image != image }
-	return slices.ContainsFunc(v.Members.All, shows) && slices.ContainsFunc(v.Members.Outdated(), lacks)
 }
 
 func excuseAlarms(d *draft, firing map[string]bool) {

@@ -164,3 +164,17 @@ func TestARotationWithinOneImageDoesNotHideTheWayBackToIt(t *testing.T) {
 	r.must(r.Do(scenario.Action{NewVersion: &scenario.Image{}}))
 	equal(t, "earlier images", fmt.Sprint(r.wait(time.Minute).Rotation(workers).EarlierImages), fmt.Sprint(running))
 }
+
+func TestAnAbortHoldsALaunchConfigurationsImageBackFromEveryGroup(t *testing.T) {
+	r := build(t, "automation: {}\ngroups: [{name: a, nodes: 2, launch: configuration}, {name: b, nodes: 2, launch: configuration}]"+web)
+	r.wait(30*time.Second).send(api.Request{Action: api.Abort, Group: "a"}, api.Accepted, "is held back")
+	r.settle()
+	equal(t, "the other group", fmt.Sprint(r.Rotation("b").Outcome, r.untouched("b")), "Aborted2")
+}
+
+func TestARevertToALaunchConfigurationIsARollback(t *testing.T) {
+	const events = "events: [{at: 20m, alarm: {name: errors}}, {at: 21m, revert: true}]"
+	r := build(t, "automation: {}\nalarms: [errors]\ngroups: [{nodes: 1, launch: configuration}]\npolicy: {alarms: [errors]}\n"+events+web)
+	r.wait(40 * time.Minute)
+	equal(t, "in spite of the alarm", fmt.Sprint(len(r.started), r.Rotation(workers).Outcome, len(r.Outdated(workers))), "2Succeeded0")
+}

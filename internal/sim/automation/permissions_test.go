@@ -51,7 +51,7 @@ events: [{at: 0s, group: b, failLaunches: {for: 12m}}]`+web+"- {name: db, kind: 
 	runs := []*run{
 		followed, busy,
 		build(t, "automation: {}\ngroups: [{nodes: 1, warmPool: true, loadBalancer: {deregistrationDelay: 1s}}]"),
-		build(t, "automation: {}\naccess: kubeconfig\ngroups: [{nodes: 1, max: 1, newImage: {neverJoins: true}}]\npolicy: {readyTimeout: 2m}"),
+		build(t, "automation: {}\naccess: kubeconfig\ngroups: [{nodes: 1, max: 1, launch: configuration, newImage: {neverJoins: true}}]\npolicy: {readyTimeout: 2m}"),
 		build(t, "automation: {}\ngroups: [{change: nothing, lifecycleHook: {}}]\nevents: [{at: 1m, interrupt: {node: 0}}, {at: 1m, terminate: {node: 1}}]"+web+stuck),
 	}
 	for _, r := range runs {
