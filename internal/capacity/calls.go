@@ -111,7 +111,7 @@ func (g Group) nextResize(c Conditions) *Resize {
 		return nil
 	}
 	// A surplus that could not be drained must count as desired, or a scale-in would take it with its pods.
-	if desired.Stuck && g.excess() > 0 && len(g.Nodes) == 0 {
+	if desired.Stuck && g.excess() > 0 && (len(g.Nodes) == 0 || g.CannotTerminate) {
 		return resize(g.excess(), nil)
 	}
 	// An empty instance that was put in Standby to end an excess is beyond the surge until it has been terminated.

@@ -48,7 +48,9 @@ type Group struct {
 	Changes []fleet.Change
 	// Claimed is set if the group shows this rotation's tag, and Rival if it shows another's.
 	Claimed, Rival bool
-	Now            time.Time
+	// CannotTerminate is set while a failing call keeps an empty instance running.
+	CannotTerminate bool
+	Now             time.Time
 }
 
 func (g Group) units(instances ...string) int {
@@ -127,10 +129,15 @@ func (g Group) Removable(moreToReplace bool) int {
 	busy := slices.ContainsFunc(g.Nodes, func(n Node) bool {
 		return n.Strategy.Traits().Replacement != Never || n.Need == NeedsPuttingBack
 	})
-	if g.Log.Desired.Stuck || g.Log.Desired.Unsettled() || busy || moreToReplace {
-		return 0
+	switch {
+	case g.Log.Desired.Stuck || g.Log.Desired.Unsettled():
+	case !busy && !moreToReplace:
+		return max(0, g.Surplus())
+	// The suspension of Terminate may be why the call fails, and it lasts for as long as the excess does.
+	case g.CannotTerminate:
+		return max(0, min(g.excess(), g.Surplus()))
 	}
-	return max(0, g.Surplus())
+	return 0
 }
 
 // Settled reports whether the group is back at its owner's size, or as near as it can safely get, with no process

@@ -73,7 +73,7 @@ func (g Group) Observe() (desired Desired, putBack []string) {
 			Unverified{Resize: *call, Read: g.Desired, Since: g.Log.Desired.KnownUntil, Until: g.Now})
 	}
 	desired = g.verify(desired)
-	desired.Owner = max(desired.Owner, g.Min)
+	desired.Owner, desired.Excess = max(desired.Owner, g.Min), g.excess()/g.lightest()
 	return desired, putBack
 }
 

@@ -31,6 +31,8 @@ type Desired struct {
 	Owner int `json:"owner"`
 	// Expected is the value that noderoll last read or set. If a read shows another, the owner has set it.
 	Expected int `json:"ours"`
+	// Excess is how many instances the last read had beyond that value, only because Terminate is suspended.
+	Excess int `json:"excess,omitempty"`
 	// Resize is a call that may have changed the value. No other is made until a read has settled this one.
 	Resize *Resize `json:"resize,omitempty"`
 	// Unverified holds the settled calls that may have hidden a change of the owner's, the oldest first.
@@ -43,6 +45,15 @@ type Desired struct {
 	ExitedFrom int `json:"exitedFrom,omitempty"`
 	// Stuck is set when a surplus instance could not be removed safely.
 	Stuck bool `json:"stuck,omitempty"`
+}
+
+// Added is how many instances of that weight the group has, or has been asked for, beyond its owner's size.
+func (d Desired) Added(weight int) int {
+	asked := d.Expected
+	if d.Resize != nil && len(d.Resize.Instances) == 0 {
+		asked = max(asked, d.Resize.To)
+	}
+	return (asked-d.Owner)/weight + d.Excess
 }
 
 // Resize is one call that changes desired capacity, or how far the group is above it.

@@ -28,13 +28,15 @@ func (g Group) overshoot() int {
 	return 0
 }
 
-// mayOvershoot is true from just before a launch of unknown weight until a read has shown it.
+// mayOvershoot is true from just before a launch of unknown weight until a read has shown it, and for as long as a node
+// waits: a replacement that is lost while it boots is launched again.
 func (g Group) mayOvershoot(c Conditions) bool {
 	return g.UnequalWeights() && (g.Shortfall() > 0 || g.Log.Desired.Resize != nil || c.Terminating ||
 		slices.ContainsFunc(g.Nodes, func(n Node) bool {
 			traits := n.Strategy.Traits()
 			if traits.Replacement == BeforeDrain {
-				return traits.EntersStandby && n.Need != NeedsPuttingBack && g.state(n.Instance) == fleet.InService
+				return n.Need == NeedsToStay ||
+					traits.EntersStandby && n.Need != NeedsPuttingBack && g.state(n.Instance) == fleet.InService
 			}
 			return !traits.Decrements
 		}))

@@ -18,8 +18,8 @@ type nodeDrain struct {
 	Node
 	request *Request
 	checker *Checker
-	// pods have yet to be evicted. landing are those of them that room has been reserved for.
-	pods, landing []*cluster.Pod
+	// pods have yet to be evicted. moving are those of them that need room on another node.
+	pods, moving []*cluster.Pod
 	// stuck is set if the node cannot be emptied now. None of its pods is then disturbed.
 	stuck bool
 }
@@ -33,12 +33,12 @@ func (p *planner) prepare(node Node, request *Request) *nodeDrain {
 		if verdict := d.checker.Blocker(pod); verdict.Exists() && verdict.Action == Keep {
 			p.reasons[pod.UID], d.stuck = verdict.Reason, !node.Ending && !node.WillBeForced
 		} else if HasSuccessor(p.snapshot, pod) && !p.allowance.restarted(pod) {
-			d.landing = append(d.landing, pod)
+			d.moving = append(d.moving, pod)
 		}
 	}
-	slices.SortStableFunc(d.landing, largestFirst)
+	slices.SortStableFunc(d.moving, largestFirst)
 	if d.stuck || !p.reserve(d) {
-		d.stuck, d.landing = true, nil
+		d.stuck, d.moving = true, nil
 	}
 	return d
 }
@@ -46,15 +46,16 @@ func (p *planner) prepare(node Node, request *Request) *nodeDrain {
 // reserve sets room aside for all of a node's pods, or else says why one has nowhere to go.
 func (p *planner) reserve(d *nodeDrain) bool {
 	regardless := d.Ending && !d.RoomIsComing || !d.ForcedAt.IsZero()
-	var needy, others, borrowers []*cluster.Pod
-	for _, pod := range d.landing {
+	// The node is not drained unless there is room for every required pod. The others take what is left.
+	var required, optional, borrowers []*cluster.Pod
+	for _, pod := range d.moving {
 		if pod.Ready && p.borrows(d, pod) {
 			borrowers = append(borrowers, pod)
 			continue
 		}
 		// A pod that is not Ready loses nothing by being Pending.
 		if regardless || !pod.Ready {
-			others = append(others, pod)
+			optional = append(optional, pod)
 			continue
 		}
 		if why := p.destinations.unsuited(pod); why.Exists() && d.request.Renewed {
@@ -63,16 +64,16 @@ func (p *planner) reserve(d *nodeDrain) bool {
 		}
 		// A Deployment's only pod cannot wait for a node that comes later without an outage.
 		if d.ReplacedLater && !d.checker.mayRestart(pod) {
-			others = append(others, pod)
+			optional = append(optional, pod)
 		} else {
-			needy = append(needy, pod)
+			required = append(required, pod)
 		}
 	}
-	if pod := p.room.ReserveAll(needy); pod != nil {
+	if pod := p.room.ReserveAll(required); pod != nil {
 		p.reasons[pod.UID] = p.destinations.noRoom(d.Node, pod)
 		return false
 	}
-	for _, pod := range slices.Concat(others, borrowers) {
+	for _, pod := range slices.Concat(optional, borrowers) {
 		d.checker.roomless[pod.UID] = !p.room.Reserve(pod)
 	}
 	for _, pod := range borrowers {
@@ -97,7 +98,7 @@ func (p *planner) findCrowdedOut(drains []*nodeDrain) *cluster.Pod {
 	late := lists.Where(p.destinations.owed, func(pod *cluster.Pod) bool { return pod.UID == "" || pod.Terminating() })
 	var prompt []*cluster.Pod
 	for _, d := range drains {
-		for _, pod := range d.landing {
+		for _, pod := range d.moving {
 			switch {
 			case d.checker.Blocker(pod).Exists():
 			case RecreatedLate(pod.Owner):
@@ -110,15 +111,15 @@ func (p *planner) findCrowdedOut(drains []*nodeDrain) *cluster.Pod {
 	return p.destinations.crowdedOut(late, prompt)
 }
 
-// findLanding finds a pod that can leave now, and that a pod with no room of its own could beat to its node.
-func findLanding(drains []*nodeDrain) *cluster.Pod {
+// findLeaving finds a pod that can leave now, and that a pod with no room of its own could beat to its node.
+func findLeaving(drains []*nodeDrain) *cluster.Pod {
 	for _, d := range drains {
 		if d.OnHold || d.stuck {
 			continue
 		}
 		for _, pod := range d.next(d.checker.snapshot) {
 			action := d.checker.Check(pod).Action
-			if slices.Contains(d.landing, pod) && !d.checker.roomless[pod.UID] && (action == Evict || action == Restart) {
+			if slices.Contains(d.moving, pod) && !d.checker.roomless[pod.UID] && (action == Evict || action == Restart) {
 				return pod
 			}
 		}
@@ -205,7 +206,7 @@ func (p *planner) goesBefore(d *nodeDrain, pod *cluster.Pod) *cluster.Pod {
 	case p.crowdedOut != nil && !RecreatedLate(pod.Owner):
 		return p.crowdedOut
 	case d.checker.borrowed[pod.UID] && !pod.Placeholder():
-		return p.landing
+		return p.leaving
 	}
 	return nil
 }

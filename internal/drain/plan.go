@@ -47,8 +47,8 @@ type planner struct {
 	asked map[cluster.WorkloadID]bool
 	// crowdedOut is a pod that must land before other pods leave, or nil.
 	crowdedOut *cluster.Pod
-	// landing is a pod that is leaving for room which has been reserved for it, or nil.
-	landing *cluster.Pod
+	// leaving is a pod that can go now to room which has been reserved for it, or nil.
+	leaving *cluster.Pod
 }
 
 // Decide says which pods go now.
@@ -70,7 +70,7 @@ func Decide(s *snapshot.Snapshot, ledger Ledger, requests []Request) Plan {
 			drains = append(drains, p.prepare(node, &requests[i]))
 		}
 	}
-	p.crowdedOut, p.landing = p.findCrowdedOut(drains), findLanding(drains)
+	p.crowdedOut, p.leaving = p.findCrowdedOut(drains), findLeaving(drains)
 	for _, d := range drains {
 		p.drain(d)
 	}
@@ -124,36 +124,12 @@ func (p *planner) checker(node Node, options Options) *Checker {
 	}
 }
 
-// recall removes pods from nodes that stay, if another node has room for them. A PDB that keeps a crashing pod where it
-// crashes protects nothing, and would keep its workload down for good, so such a pod is deleted.
-func (p *planner) recall(request *Request) {
-	if len(request.Recall) == 0 {
-		return
-	}
-	c := p.checker(Node{}, request.Options)
-	// A pod that is down has nothing to lose on a node that is not quite usable.
-	anywhere := p.destinations.room(openNodes(p.snapshot, nil))
-	for _, pod := range request.Recall {
-		_, planned := p.removals[pod.UID]
-		action, pdb := c.Check(pod).Action, p.snapshot.PDB(pod)
-		kept := pod.CrashLooping && !pod.Ready && pdb != nil && pdb.KeepsUnhealthyPods()
-		switch {
-		case planned || action == Keep || action != Evict && !kept:
-		case !p.room.Reserve(pod) && (pod.Ready || !anywhere.Reserve(pod)):
-		case kept:
-			p.Delete, p.removals[pod.UID] = append(p.Delete, pod), removal{Options: request.Options}
-		default:
-			p.evict(pod, c, Evict)
-		}
-	}
-}
-
 // evictEarly uses the room and allowance that are left once the pods on the request's cordoned nodes have had theirs.
 func (p *planner) evictEarly(request *Request, drains []*nodeDrain) {
 	s, room := p.snapshot, p.destinations.room(request.Early.Destinations)
 	wantedWorkloads, wantedPDBs := map[cluster.WorkloadID]bool{}, map[*cluster.PDB]bool{}
 	for _, d := range drains {
-		for _, pod := range d.landing {
+		for _, pod := range d.moving {
 			if !room.Reserve(pod) && d.request == request && fit.ZonalVolume(s, pod) == "" {
 				return
 			}

@@ -72,8 +72,9 @@ type Request struct {
 	StartupTaints []string
 	// Halt, if set, keeps the pods of every request where they are for this pass, except on surplus nodes.
 	Halt reason.Reason
-	// Recall holds pods to evict from nodes that stay.
-	Recall []*cluster.Pod
+	// Recall holds pods to evict from nodes that stay. Refusals is the latest Result's, for this watcher.
+	Recall   []*cluster.Pod
+	Refusals Refusals
 	// ReadNodes and ReadWorkloads name further nodes and workloads whose pods the caller wants read.
 	ReadNodes     []string
 	ReadWorkloads []cluster.WorkloadID

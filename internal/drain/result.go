@@ -26,6 +26,8 @@ type Result struct {
 	Ledger   Ledger
 	// Evictions counts the accepted ones, by watcher.
 	Evictions map[string]int
+	// Refusals has each request's, by watcher, with this pass's added.
+	Refusals map[string]Refusals
 	// Nodes has each requested node, by name.
 	Nodes map[string]Progress
 }
@@ -51,7 +53,7 @@ type Progress struct {
 // Result takes in the cluster's answers to Evict, and to as much of Restart as was carried out.
 func (p Plan) Result(evictions, restarts []cluster.Answer) Result {
 	s, reasons := p.snapshot, maps.Clone(p.reasons)
-	result := Result{Evictions: map[string]int{}, Nodes: map[string]Progress{}}
+	result := Result{Evictions: map[string]int{}, Refusals: map[string]Refusals{}, Nodes: map[string]Progress{}}
 	removed := slices.Clone(p.Delete)
 	for i, pod := range p.Evict {
 		switch answer, pdb := evictions[i], s.PDB(pod); {
@@ -74,6 +76,7 @@ func (p Plan) Result(evictions, restarts []cluster.Answer) Result {
 	result.Ledger.Disruptions = ledger.disruptions
 	gone := newDepartures(s, removed)
 	for _, request := range p.requests {
+		result.Refusals[request.Watcher] = request.Refusals.with(request.Recall, reasons, s.Now)
 		for _, node := range request.Nodes {
 			result.Nodes[node.Name] = p.progress(result.Snapshot, node, gone, reasons, ledger)
 		}

@@ -3,6 +3,7 @@ package handlers
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/noderoll/noderoll/internal/drain"
 	"github.com/noderoll/noderoll/internal/interruption"
@@ -31,9 +32,13 @@ func (s *step) drain(ctx context.Context) error {
 	if len(s.active()) == 0 {
 		return nil
 	}
+	others, err := s.otherRotations(ctx)
+	if err != nil {
+		return err
+	}
 	requests := func() (all []drain.Request) {
 		for _, g := range s.active() {
-			all = append(all, rotation.DrainRequest(g.view, headStart[g]))
+			all = append(all, rotation.DrainRequest(g.view, headStart[g], others))
 		}
 		return all
 	}
@@ -64,6 +69,20 @@ func (s *step) drain(ctx context.Context) error {
 		g.Due.Terminate = g.Due.Terminate || g.view.Count(replacement.Drained) > drained
 	}
 	return settleLedger(ctx, s.ledger, *result)
+}
+
+// otherRotations reads every group's latest rotation, unless the step has all that its drains depend on.
+func (s *step) otherRotations(ctx context.Context) ([]*rotation.Rotation, error) {
+	surplus := slices.ContainsFunc(s.active(), func(g *group) bool { return rotation.DrainsSurplus(g.view) })
+	if !surplus && len(s.active()) == len(s.pass.Groups) {
+		return nil, nil
+	}
+	records, err := s.Store.OpenAll(ctx)
+	rotations := make([]*rotation.Rotation, len(records))
+	for i, record := range records {
+		rotations[i] = record.Rotation
+	}
+	return rotations, err
 }
 
 // carryOut stores the plan and then makes its calls. The result is nil unless the cluster has answered them all, so

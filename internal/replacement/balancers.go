@@ -70,7 +70,8 @@ func (l Lap) advance(f TerminationFacts, passes func(fleet.Targets) bool) (Lap, 
 // awaitManagedBalancers has the node excluded from the load balancers that controllers manage, and waits for their
 // requests to it to end.
 func awaitManagedBalancers(n Node, f TerminationFacts) (Decision, bool) {
-	if len(f.Balancers) == 0 || f.Members.Get(n.Instance).Node == nil {
+	node := f.Members.Get(n.Instance).Node
+	if len(f.Balancers) == 0 || node == nil {
 		return keep(n), true
 	}
 	var holder *fleet.Targets
@@ -94,6 +95,10 @@ func awaitManagedBalancers(n Node, f TerminationFacts) (Decision, bool) {
 	why := reason.New(TargetDraining, "checking that each of %d load balancers has finished with it", len(f.Balancers))
 	switch {
 	case n.Lap.Done:
+		// Until the node has its label, a controller may yet register it, so the lap holds for this pass only.
+		if !node.Marks.NoBalancers {
+			n.Lap = Lap{}
+		}
 		return keep(n), true
 	case holder != nil && holder.Healthy[n.Instance]:
 		why = reason.New(TargetStillHealthy, "%s still sends requests to %s", holder.Balancer, n.Instance).

@@ -94,7 +94,7 @@ func keepLocalData(n Node, f TerminationFacts) (Decision, bool) {
 }
 
 func awaitHook(point policy.HookPoint) terminationWait {
-	return func(n Node, f TerminationFacts) (Decision, bool) { return keep(n), n.hook(f.Policy, point) == nil }
+	return func(n Node, f TerminationFacts) (Decision, bool) { return n.passHook(f.Facts, point) }
 }
 
 // delayEnds counts postDrainDelay from the end of the drain, or of the afterDrain hook.
@@ -164,6 +164,7 @@ func TerminationAccepted(n Node, f Facts) Decision { return awaitGone(n.Enter(Te
 
 // awaitGone is the phase Terminated.
 func awaitGone(n Node, f Facts) Decision {
+	atHook, passed := n.passHook(f, policy.AfterTerminate)
 	switch gone := f.Members.Gone(n.Instance); {
 	case !gone && n.Wait.Code == HookNotDone:
 		return keep(n)
@@ -172,8 +173,8 @@ func awaitGone(n Node, f Facts) Decision {
 		return f.wait(n, why, 2*fleet.ReadLag, func(n Node, _ reason.Reason, now time.Time) Decision {
 			return keep(n.Enter(Drained, now))
 		})
-	case n.hook(f.Policy, policy.AfterTerminate) != nil:
-		return keep(n)
+	case !passed:
+		return atHook
 	case n.IsSurplus():
 		return keep(n.End(Removed, f.Now))
 	case n.Strategy.Traits().Replacement == capacity.AfterTermination:

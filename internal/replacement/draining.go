@@ -22,9 +22,9 @@ const DrainTopic reason.Topic = "drain"
 
 // AwaitCordon is the phase Cleared. held says why the group can no longer spare the node, if it cannot.
 func AwaitCordon(n Node, f Facts, held reason.Reason) Decision {
-	switch {
-	case n.hook(f.Policy, policy.BeforeDrain) != nil:
-		return keep(n)
+	switch atHook, passed := n.passHook(f, policy.BeforeDrain); {
+	case !passed:
+		return atHook
 	case held.Exists():
 		return f.wait(n, held, f.groupTimeout(), stop)
 	}

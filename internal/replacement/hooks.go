@@ -13,6 +13,7 @@ import (
 
 // The reasons that a policy's hook gives.
 const (
+	HookDue     reason.Code = "HookDue"
 	HookNotDone reason.Code = "HookNotDone"
 	HookFailed  reason.Code = "HookFailed"
 )
@@ -23,6 +24,16 @@ func (n Node) hook(p *policy.Policy, point policy.HookPoint) *policy.Hook {
 		return nil
 	}
 	return p.Hooks.At(point)
+}
+
+// passHook reports whether the node is past the hook at a point. If it is not, the decision says why it waits.
+func (n Node) passHook(f Facts, point policy.HookPoint) (d Decision, passed bool) {
+	hook := n.hook(f.Policy, point)
+	if hook == nil || n.Wait.Code == HookNotDone {
+		return keep(n), hook == nil
+	}
+	why := reason.New(HookDue, "waiting for its turn to call the %s hook", point)
+	return f.wait(n, why, hook.Timeout.Duration, keepWaiting), false
 }
 
 // DueHook is the point whose hook should be called now, or empty.

@@ -143,8 +143,11 @@ func allot(all []*allotment, room int) {
 // mayFill is how many slots the rotation may start nodes in. One that uses more than it deserves gives slots back as
 // its nodes end. But a surplus instance is running already, and only a node that takes it can free its slot.
 func (a *allotment) mayFill() int {
-	if a.slots > a.demand.Used || a.demand.Surplus > 0 {
+	switch {
+	case a.slots > a.demand.Used:
 		return a.slots
+	case a.demand.Surplus > 0:
+		return min(a.slots, max(a.deserves, a.demand.Own))
 	}
 	return min(a.slots, a.deserves)
 }

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/noderoll/noderoll/internal/cluster"
+	"github.com/noderoll/noderoll/internal/drain"
 	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/lists"
@@ -33,6 +34,8 @@ type Recall struct {
 	// then that image, if it is at fault.
 	Stranger string `json:"stranger,omitempty"`
 	Image    string `json:"image,omitempty"`
+	// Refusals are those that have kept pods on bad nodes.
+	Refusals drain.Refusals `json:"refusals,omitempty"`
 	// Mistaken is set once the workloads have failed on other nodes too, so that nothing is kept off any.
 	Mistaken bool `json:"mistaken,omitempty"`
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/noderoll/noderoll/internal/reason"
+	"github.com/noderoll/noderoll/internal/replacement"
 )
 
 // longestCallFailure is how long a step may keep failing before the rotation is undone.
@@ -37,6 +38,11 @@ func ClearError(r Rotation, step string, now time.Time) Rotation {
 	}
 	r.CallFailure = reason.Wait{}
 	return r
+}
+
+// cannotTerminate is true once a step has been failing for a while, with an empty node left waiting.
+func (v *View) cannotTerminate() bool {
+	return v.CallFailure.Exists() && v.now().Sub(v.CallFailure.Since) > time.Minute && v.Count(replacement.Drained) > 0
 }
 
 // FailStep starts the undo after a step has used up its retries. stuck is set if it was the undo that failed.

@@ -287,7 +287,7 @@ func busy(t *testing.T, phase replacement.Phase, late time.Duration) *View {
 
 func TestDecisionsNeverChangeTheViewThatTheyAreGiven(t *testing.T) {
 	plan := func(v *View) drain.Plan {
-		return drain.Decide(v.Snapshot, drain.Ledger{}, []drain.Request{DrainRequest(v, true)})
+		return drain.Decide(v.Snapshot, drain.Ledger{}, []drain.Request{DrainRequest(v, true, nil)})
 	}
 	asking := func(ask func(*View)) func(*View) Rotation {
 		return func(v *View) Rotation { ask(v); return v.Rotation }

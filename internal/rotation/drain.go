@@ -31,7 +31,7 @@ func Cordon(v *View) Rotation {
 		return n.DueHook(&d.Policy, d.now()) == ""
 	})
 	facts, held := d.facts(), d.readiness().Recheck(pairs(ready))
-	for _, n := range ready {
+	for _, n := range d.nodes(replacement.Cleared) {
 		d.apply(n, replacement.AwaitCordon(*n, facts, held[n.Instance]))
 	}
 	return d.Rotation
@@ -46,12 +46,21 @@ func draining(v *View) []*replacement.Node {
 	return nodes
 }
 
-// DrainRequest describes the rotation's drains to package drain, with a head start if asked.
-func DrainRequest(v *View, headStart bool) drain.Request {
+// DrainsSurplus reports whether a surplus node is being drained. DrainRequest then needs the ended rotations too.
+func DrainsSurplus(v *View) bool {
+	return slices.ContainsFunc(draining(v), (*replacement.Node).ScalesIn)
+}
+
+// DrainRequest describes the rotation's drains to package drain, with a head start if asked. others must include
+// each open rotation that has no request of its own in the plan.
+func DrainRequest(v *View, headStart bool, others []*Rotation) drain.Request {
 	request := drain.Request{
 		Options: v.drainOptions(), StartupTaints: v.Policy.StartupTaints, Closed: v.inFlight(), Outdated: map[string]bool{},
 		Halt: v.Suspect.Reason, Recall: toRecall(v), ReadWorkloads: workloadsToWatch(v),
 		ReadStatuses: watchesBake(&v.Rotation),
+	}
+	if recalling(v) {
+		request.Refusals = v.Undo.Recall.Refusals
 	}
 	report := v.readiness()
 	for _, m := range v.Members.All {
@@ -59,9 +68,14 @@ func DrainRequest(v *View, headStart bool) drain.Request {
 		request.Outdated[m.ID] = m.Outdated != "" && v.Undo == nil
 		request.Renewed = request.Renewed || m.Outdated == "" && !request.Closed[m.ID] && v.Undo == nil
 	}
+	for _, other := range others {
+		for _, n := range other.nodes() {
+			request.Closed[n.Instance] = request.Closed[n.Instance] || other.ID != v.ID
+		}
+	}
 	for _, n := range draining(v) {
 		if n.Name != "" {
-			request.Nodes = append(request.Nodes, toDrain(v, n, report))
+			request.Nodes = append(request.Nodes, toDrain(v, n, report, others))
 		}
 	}
 	request.ReadNodes = lists.First(TaintedNodes(v), mostWatched)
@@ -79,7 +93,7 @@ func DrainRequest(v *View, headStart bool) drain.Request {
 	return request
 }
 
-func toDrain(v *View, n *replacement.Node, report readiness.Report) drain.Node {
+func toDrain(v *View, n *replacement.Node, report readiness.Report, others []*Rotation) drain.Node {
 	node, object := n.ToDrain(), v.Members.Get(n.Instance).Node
 	node.OnHold = object == nil || !object.Marks.Cordon || report.Lost(n.Replacement).Exists()
 	node.ReplacedLater = n.Strategy == capacity.TerminateFirst
@@ -88,9 +102,16 @@ func toDrain(v *View, n *replacement.Node, report readiness.Report) drain.Node {
 	node.Surplus = n.ScalesIn()
 	node.WillBeForced = n.WillBeForced(&v.Policy)
 	if node.Surplus && v.Members.Get(n.Instance).LaunchedAt.After(v.StartedAt) {
-		node.Borrowed = func(pod *cluster.Pod) bool { return v.Trials.NeverMoved(pod.Owner) }
+		node.Borrowed = func(pod *cluster.Pod) bool { return neverMoved(v, pod.Owner, others) }
 	}
 	return node
+}
+
+// neverMoved is true of a workload that has lost no pod to this rotation, or to one that has run beside it.
+func neverMoved(v *View, id cluster.WorkloadID, others []*Rotation) bool {
+	return v.Trials.NeverMoved(id) && !slices.ContainsFunc(others, func(other *Rotation) bool {
+		return other.end().After(v.StartedAt) && !other.Trials.NeverMoved(id)
+	})
 }
 
 // currentNodes are the group's nodes that are on target and take pods, newest first.
@@ -137,7 +158,7 @@ func RecordDeletions(v *View, plan drain.Plan) Rotation {
 	}
 	for _, name := range TaintedNodes(v) {
 		if pods := plan.Deletes(name); len(pods) > 0 {
-			d.notify("deleted " + words.Some(pods) + ", which a budget was keeping where it crashes")
+			d.notify("deleted " + words.Some(pods) + ", which a budget or a webhook was keeping where it crashes")
 		}
 	}
 	return d.Rotation
@@ -149,6 +170,11 @@ func Drained(v *View, result drain.Result, headStart bool) Rotation {
 	d.Snapshot, d.Disruptions = result.Snapshot, result.Ledger.WatchedBy(d.ID)
 	d.Totals.Evictions += result.Evictions[d.ID]
 	d.Totals.Recovering, d.Trials = len(d.Disruptions), d.Trials.WithMoved(d.Disruptions)
+	if recalling(v) {
+		undo := *d.Undo
+		undo.Recall.Refusals = result.Refusals[d.ID]
+		d.Undo = &undo
+	}
 	facts, report := d.facts(), d.readiness()
 	for _, n := range draining(&d.View) {
 		in := replacement.DrainFacts{Progress: result.Nodes[n.Name], ReplacementLost: report.Lost(n.Replacement)}

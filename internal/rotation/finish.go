@@ -169,7 +169,8 @@ func Conclude(v *View) Rotation {
 		d.Outcome = Succeeded
 	}
 	summarize(d, len(outdated), down)
-	d.Launches, d.Listing, d.Trials, d.Suspect = nil, Listing{}, nil, reason.Wait{}
+	// The rotations that go on still need to know which workloads this one has moved.
+	d.Launches, d.Listing, d.Trials, d.Suspect = nil, Listing{}, d.Trials.WithoutProofs(), reason.Wait{}
 	return ended(d)
 }
 

@@ -84,7 +84,8 @@ func ScaleIn(v *View) Rotation {
 	}
 	broken := func(m *drift.Member) bool {
 		_, isBad := bad[m.Node]
-		return isBad || m.Unhealthy || m.Node == nil || !m.Node.Ready || m.Node.StartupTaint(v.Policy.StartupTaints) != ""
+		down := m.Unhealthy || m.Node == nil || !m.Node.Ready || m.Node.StartupTaint(v.Policy.StartupTaints) != ""
+		return isBad || down || slices.ContainsFunc(v.Launches, func(l Launch) bool { return l.Instance == m.ID && l.Failed })
 	}
 	added := func(m *drift.Member) bool { return unspent[m.ID] || m.LaunchedAt.After(v.StartedAt) }
 	sooner := func(a, b *drift.Member) int {

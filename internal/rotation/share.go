@@ -61,7 +61,7 @@ type Share struct {
 type Demand struct {
 	// Own is the policy's surge, Used how many slots are taken, and Most how many the rotation could fill.
 	Own, Used, Most int
-	// Surplus is how many of the taken slots hold an instance that a skipped node has left over.
+	// Surplus is how many of the taken slots hold an instance that a skipped node or an overshoot has left over.
 	Surplus int
 	// Work is how long the nodes that are left would take one at a time.
 	Work time.Duration
@@ -167,7 +167,7 @@ func mostSurging(r *Rotation) int {
 	return most
 }
 
-// surplusOnRecord is how far desired capacity is raised for no node in flight.
+// surplusOnRecord is how many instances the group has beyond its owner's size, for no node in flight.
 func surplusOnRecord(r *Rotation) int {
 	owing := lists.Count(r.running(), func(n *replacement.Node) bool {
 		// A node that is put back before its release still has the slot of the instance that it will leave over.
@@ -175,7 +175,7 @@ func surplusOnRecord(r *Rotation) int {
 		return n.Strategy.Traits().Decrements &&
 			(unreleased || n.At(replacement.Selected, replacement.Waiting, replacement.Releasing))
 	})
-	return max(0, (r.UndoLog.Desired.Expected-r.UndoLog.Desired.Owner)/r.weight()-owing)
+	return max(0, r.UndoLog.Desired.Added(r.weight())-owing)
 }
 
 // WithShare takes in what the cluster allows. awaited is the rotation that this one cannot go on without, or nil. steer

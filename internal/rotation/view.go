@@ -90,7 +90,7 @@ func (v *View) leaving() map[string]bool {
 func (v *View) capacity() capacity.Group {
 	g := capacity.Group{
 		Group: &v.ASG.Group, Members: v.Members, Log: v.UndoLog, Claimed: v.claimed(), Rival: v.rival() != "", Now: v.now(),
-		Changes: v.ASG.Changes,
+		Changes: v.ASG.Changes, CannotTerminate: v.cannotTerminate(),
 	}
 	for _, n := range v.running() {
 		node := capacity.Node{Instance: n.Instance, Strategy: n.Strategy, Need: n.Phase.Row().Need}

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/sim/account"
 )
 
@@ -87,7 +88,11 @@ func (w *World) scaleDown(instance account.Instance) {
 func (w *World) RemoveUnregistered(id string) (err error) {
 	instance, _ := w.Account.Instance(id)
 	remove := func() error { return w.Account.Terminate(id, true) }
-	if w.group(instance.Group).extra(w.Account) == 0 {
+	// An instance in Standby has had a replacement launched, even if its machine has died since.
+	replacing := slices.ContainsFunc(slices.Collect(w.Account.Instances(instance.Group)), func(i account.Instance) bool {
+		return fleet.State(i.State).InStandby()
+	})
+	if w.group(instance.Group).extra(w.Account) == 0 && !replacing {
 		return w.Outside(instance.Group, remove)
 	}
 	w.stir()

@@ -163,7 +163,8 @@ func (w *World) becomeReady(id string, image scenario.Image) {
 func (w *World) terminating(instance account.Instance) {
 	w.measureTermination(instance)
 	switch ending := instance.Ending; {
-	case ending.AccessKeyID == account.Outsider:
+	case ending.AccessKeyID == account.Outsider, ending.Reason == account.Lost, ending.Reason == account.FailedHealth:
+		w.promises.Lost(instance.ID)
 	case ending.AccessKeyID != "":
 		w.promises.Terminating(instance.ID, promises.Call)
 	case ending.Reason == account.ScaledIn:

@@ -65,7 +65,7 @@ func (r Record) WithMoved(disruptions []drain.Disruption) Record {
 	return r.with(changes)
 }
 
-// WithoutProofs is the record for another target.
+// WithoutProofs is the record of what has been moved, whatever the target.
 func (r Record) WithoutProofs() Record {
 	next := Record{}
 	for key, entry := range r {

@@ -223,6 +223,14 @@ func TestFailingWorkloadIsBroughtBackWhateverItsBudgetOrPriority(t *testing.T) {
 	}
 }
 
+func TestForcedPodIsBroughtBackThoughAWebhookRefusesEveryEviction(t *testing.T) {
+	t.Parallel()
+	r := rotate(t, "groups: [{nodes: 2, newImage: {breaksApps: true}}]\npolicy: {onDrainTimeout: force, drainTimeout: 1m}\n"+
+		"apps: [{name: x, kind: StatefulSet, replicas: 2, operator: alwaysDeny}]",
+		rotation.Failed, "failed and brought back").blamed(true)
+	equal(t, "workloads left down", r.result.WorkloadsLeftDown, 0)
+}
+
 func TestWorkloadThatWasMerelyStartingAtFirstIsProtectedLikeAnyOther(t *testing.T) {
 	t.Parallel()
 	r := rotate(t, "groups: [{nodes: 4, newImage: {breaksApps: true, breaksOnly: [x], breaksAfter: 40s}}]\n"+

@@ -216,12 +216,7 @@ func (w *writer) account() {
 func (w *writer) order() {
 	at, first := w.below(300), fmt.Sprint(w.below(w.nodes))
 	node := w.oneOf("parked", "draining", first)
-	kind := w.below(5)
-	// A forced pod whose webhook denies every eviction cannot be brought back from a bad image.
-	if w.has("alwaysDeny") && w.has("breaksApps") {
-		kind = 0
-	}
-	switch kind {
+	switch w.below(5) {
 	case 0:
 		w.line("  - {at: %ds, skip: {node: %s}}%s", at, node, mayBlock)
 	case 1:
@@ -277,12 +272,7 @@ func (w *writer) event() {
 		happens(fmt.Sprintf("outage: {api: %s, for: %s, status: %s}", w.oneOf("kubernetes", "autoscaling", "ec2", "elasticloadbalancing"),
 			w.oneOf("10s", "2m", "8m"), w.oneOf("403", "429", "500", "503")), "")
 	case 5:
-		excuse := ""
-		if w.has("throttle") || w.has("crashes") {
-			// With no table a step can only fail, and one more fault can use up the last of its retries.
-			excuse = mayStop
-		}
-		happens(fmt.Sprintf("outage: {api: %s, for: %s}", w.oneOf("aws", "dynamodb"), w.oneOf("10s", "1m")), excuse)
+		happens(fmt.Sprintf("outage: {api: %s, for: %s}", w.oneOf("aws", "dynamodb"), w.oneOf("10s", "1m")), "")
 	case 6, 7:
 		happens("request: abort", mayAbort)
 	case 8:

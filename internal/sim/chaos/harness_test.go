@@ -64,7 +64,11 @@ func simulate(ctx context.Context, text string, seed int, prepare func(*sim.Worl
 	// With no sweep, it is up to whoever saw a request fail to send it again.
 	for try := 0; try < 5 && s.Automation == nil && r.result.Outcome == sim.Unfinished && slices.ContainsFunc(r.result.Requests, failed); try++ {
 		r.RunFor(ctx, time.Minute)
-		_, _ = r.Rotate(ctx, group) // a failure is in the result
+		for _, g := range r.result.Groups {
+			if g.Outcome == sim.Unfinished {
+				_, _ = r.Rotate(ctx, g.Group) // a failure is in the result
+			}
+		}
 		r.RunToEnd(ctx)
 		if r.result, err = r.Result(ctx); err != nil {
 			return nil, err

@@ -37,14 +37,14 @@ func (c *Cluster) Workload(namespace, name string) (Workload, bool) {
 	return Workload{}, false
 }
 
-// HeldByBudget reports whether a disruption budget would refuse the pod's eviction now.
-func (c *Cluster) HeldByBudget(namespace, name string) bool {
+// RefusesEviction reports whether a disruption budget or a webhook would refuse the pod's eviction now.
+func (c *Cluster) RefusesEviction(namespace, name string) bool {
 	p := c.store.pod(keyOf(namespace, name))
 	if p == nil {
 		return false
 	}
 	_, refusal := p.budgetToCharge()
-	return refusal != nil
+	return refusal != nil || p.webhookDenial(true) != nil
 }
 
 // PodObject is a pod as the API would show it, or nil. Callers must not change this or the objects below.

@@ -116,7 +116,9 @@ func (c *Checker) Outside(group string, change func()) {
 		l.scaledAt = c.world.Now()
 		l.likeOurs = l.likeOurs || likeOurs || l.scaledAt.Sub(l.exitedAt) < exitTime && c.world.ScalesInAfterExit()
 		l.ownerScaleIns = max(0, count(after, func(i fleet.Instance) bool { return i.State.Counted() })-after.Desired)
-		l.ownerMayOvershoot = after.Desired > before.Desired && after.UnequalWeights()
+	}
+	if after.Desired > before.Desired && after.UnequalWeights() {
+		l.othersLaunchedAt = c.world.Now()
 	}
 	for i, instance := range before.Instances {
 		l.ownerMarked(instance.ID, nodes[i], c.cluster.Node(instance.ID))

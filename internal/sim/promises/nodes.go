@@ -12,8 +12,12 @@ import (
 	"github.com/noderoll/noderoll/internal/sim/kubernetes"
 )
 
-// longOverdue is how far past its deletion time a pod on a dead node must be before it counts as gone.
-const longOverdue = time.Minute
+const (
+	// longOverdue is how far past its deletion time a pod on a dead node must be before it counts as gone.
+	longOverdue = time.Minute
+	// overshootTime is how long a group takes to launch an instance, and to scale in what that makes spare.
+	overshootTime = 15 * time.Second
+)
 
 // ClusterWrite is told before a write of ours to the cluster. Call the result once it has been answered.
 func (c *Checker) ClusterWrite(request kubernetes.Request) (answered func(kubernetes.Response)) {
@@ -36,9 +40,9 @@ func (c *Checker) workloadWrite(request kubernetes.Request) func(kubernetes.Resp
 	c.acting = c.groupOfPod(request)
 	l := c.acting
 	c.evicting = request.Resource == "pods"
-	// Deleting is the only way to bring back a pod that its image breaks and that a budget refuses to let go.
+	// Deleting is the only way to bring back a pod that its image breaks and that cannot be evicted.
 	pod, _ := c.cluster.Pod(request.Namespace, request.Name)
-	stuck := request.Verb == "delete" && pod.Broken && !pod.Ready && c.cluster.HeldByBudget(pod.Namespace, pod.Name)
+	stuck := request.Verb == "delete" && pod.Broken && !pod.Ready && c.cluster.RefusesEviction(pod.Namespace, pod.Name)
 	return func(response kubernetes.Response) {
 		removed := c.evicting && response.Status < http.StatusMultipleChoices
 		c.evicting = false
@@ -127,6 +131,13 @@ const (
 	Rebalance Cause = "a zone rebalance"
 )
 
+// Lost is told when an instance has begun to leave its group for a cause that is nobody's scaling.
+func (c *Checker) Lost(id string) {
+	if l := c.ledger(c.world.GroupOf(id)); c.world.Group(l.name).UnequalWeights() {
+		l.othersLaunchedAt = c.world.Now()
+	}
+}
+
 // Terminating is told when an instance has begun to leave its group, while its node still runs.
 func (c *Checker) Terminating(id string, cause Cause) {
 	l := c.ledger(c.world.GroupOf(id))
@@ -134,8 +145,11 @@ func (c *Checker) Terminating(id string, cause Cause) {
 		l.ownerScaleIns--
 		return
 	}
-	// The owner's own launches can overshoot, and the group then sheds a light instance at once, rotation or not.
-	if cause == ScaleIn && l.ownerMayOvershoot && c.world.Now().Sub(l.scaledAt) < 15*time.Second {
+	// Launches that others cause can overshoot, and the group then sheds a light instance at once, rotation or not. A
+	// suspension puts that off, and may be lifted on a read from before the launch.
+	if cause == ScaleIn && c.world.Now().Sub(l.othersLaunchedAt) < overshootTime+c.world.ReadLag() {
+		l.race.last = c.world.Now()
+		l.race.lostMargin += count(c.world.Group(l.name), func(i fleet.Instance) bool { return i.ID == id })
 		return
 	}
 	if cause == Rebalance && !l.rebalances.blame(c.world, l.name) {

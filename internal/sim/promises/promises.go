@@ -129,9 +129,9 @@ type ledger struct {
 	terminated map[string]bool
 	// ownerScaleIns is how many instances the owner's lowering of desired capacity has yet to remove.
 	ownerScaleIns int
-	// ownerMayOvershoot is set if the owner's last change was a scale-out with unequal weights.
-	ownerMayOvershoot bool
-	rebalances        rebalances
+	// othersLaunchedAt is when the owner last scaled the group out, or it lost an instance, with unequal weights.
+	othersLaunchedAt time.Time
+	rebalances       rebalances
 	// scaledAt is when the owner last changed desired capacity, and exitedAt when we last called ExitStandby.
 	scaledAt, exitedAt time.Time
 	// crossings are when the owner made changes that a call of ours then met unseen.

@@ -213,7 +213,10 @@ func (b *wayBack) ended(group string) {
 		}
 		// A pod that has worked on the image, and has only just failed, is news that the rotation could not have had.
 		known := !b.proven[workloadOnImage{w, bad}] || b.noticeable(pod)
-		if b.moved[group][w] && known && slices.ContainsFunc(b.world.Instances(), hasRoom) {
+		// The rotation that has moved the workload to its own new nodes answers for the pod, when that one ends.
+		host := b.world.Instance(pod.Instance).Group
+		answers := b.moved[group][w] && (host == group || !b.moved[host][w])
+		if answers && known && slices.ContainsFunc(b.world.Instances(), hasRoom) {
 			b.report(group, WayBack, "the rotation ended with %s/%s stuck on the new image, and room on old nodes",
 				w.namespace, w.name)
 		}

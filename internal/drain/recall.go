@@ -1,0 +1,55 @@
+package drain
+
+import (
+	"maps"
+	"time"
+
+	"github.com/noderoll/noderoll/internal/cluster"
+	"github.com/noderoll/noderoll/internal/reason"
+)
+
+// Refusals says since when a webhook has refused to let a workload's recalled pods be evicted.
+type Refusals map[cluster.WorkloadID]time.Time
+
+// with adds the workloads of the pods that have just been refused for the first time.
+func (r Refusals) with(pods []*cluster.Pod, reasons map[string]reason.Reason, now time.Time) Refusals {
+	next := Refusals{}
+	for _, pod := range pods {
+		if reasons[pod.UID].Code == EvictionRefused {
+			next[pod.Owner] = now
+		}
+	}
+	maps.Copy(next, r)
+	return next
+}
+
+// outlasted reports whether the workload's operator has had its time to move the pods that it would not have evicted.
+func (r Refusals) outlasted(id cluster.WorkloadID, now time.Time) bool {
+	since, refused := r[id]
+	return refused && now.Sub(since) > operatorTime
+}
+
+// recall removes pods from nodes that stay, if another node has room for them. A PDB or a webhook that keeps a crashing
+// pod where it crashes protects nothing, and would keep its workload down for good, so such a pod is deleted.
+func (p *planner) recall(request *Request) {
+	if len(request.Recall) == 0 {
+		return
+	}
+	c := p.checker(Node{}, request.Options)
+	// A pod that is down has nothing to lose on a node that is not quite usable.
+	anywhere := p.destinations.room(openNodes(p.snapshot, nil))
+	for _, pod := range request.Recall {
+		_, planned := p.removals[pod.UID]
+		action, pdb := c.Check(pod).Action, p.snapshot.PDB(pod)
+		held := pdb != nil && pdb.KeepsUnhealthyPods() || request.Refusals.outlasted(pod.Owner, p.snapshot.Now)
+		kept := pod.CrashLooping && !pod.Ready && held
+		switch {
+		case planned || action == Keep || action != Evict && !kept:
+		case !p.room.Reserve(pod) && (pod.Ready || !anywhere.Reserve(pod)):
+		case kept:
+			p.Delete, p.removals[pod.UID] = append(p.Delete, pod), removal{Options: request.Options}
+		default:
+			p.evict(pod, c, Evict)
+		}
+	}
+}
