@@ -291,3 +291,22 @@ func TestCrowdedNamesTheNewestOfTheFullestZone(t *testing.T) {
 		}
 	}
 }
+
+func TestAddedCountsEveryInstanceBeyondTheOwnersSize(t *testing.T) {
+	overshot := group(5, 5, "a1 x3", "a2 x1", "a3 x1", "a4 x1").suspending(fleet.Terminate)
+	for name, c := range map[string]struct {
+		g      Group
+		weight int
+		want   int
+	}{
+		"nothing":                       {group(2, 2, "a1", "a2"), 1, 0},
+		"a rise":                        {group(1, 2, "a1", "a2"), 1, 1},
+		"a rise that no read shows yet": {group(1, 1, "a1").resizing(resize(1, 2)), 1, 1},
+		"a light instance is spare":     {overshot, 3, 1},
+	} {
+		desired, _ := c.g.Observe()
+		if got := desired.Added(c.weight); got != c.want {
+			t.Errorf("%s: got %d, want %d", name, got, c.want)
+		}
+	}
+}

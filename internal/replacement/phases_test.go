@@ -130,7 +130,7 @@ func TestObserve(t *testing.T) {
 		"an undo awaits no replacement":   {phase: Replacing, arrange: undoing, want: "replaced"},
 		"a termination was never stored":  {phase: Drained, arrange: gone, want: "replaced"},
 		"a termination does not show":     {Terminated, nil, "terminated TerminationUnseen", 2 * fleet.ReadLag, "drained"},
-		"afterTerminate is still to call": {phase: Terminated, arrange: all(gone, hooks), want: "terminated"},
+		"afterTerminate is still to call": {phase: Terminated, arrange: all(gone, hooks), want: "terminated HookDue"},
 		"a surplus instance has gone":     {phase: Terminated, arrange: all(gone, strategy(capacity.ScaleIn)), want: "removed"},
 		"the replacement comes after":     {phase: Terminated, arrange: all(gone, strategy(capacity.TerminateFirst)), want: "replacing"},
 		"a node was never released":       {phase: Returning, arrange: inService, want: "returned"},
@@ -189,7 +189,7 @@ func TestAwaitClearance(t *testing.T) {
 func TestAwaitCordon(t *testing.T) {
 	check(t, func(s *scene) Decision { return AwaitCordon(s.n, s.Facts, none) }, map[string]phaseCase{
 		"nothing is in the way":  {phase: Cleared, want: "draining"},
-		"beforeDrain is to call": {phase: Cleared, arrange: hooks, want: "cleared"},
+		"beforeDrain is to call": {phase: Cleared, arrange: hooks, want: "cleared HookDue"},
 		"no node, so no hook":    {phase: Cleared, arrange: all(hooks, func(s *scene) { s.n.Name = "" }), want: "draining"},
 	})
 	check(t, func(s *scene) Decision { return AwaitCordon(s.n, s.Facts, obstacle) }, map[string]phaseCase{
@@ -260,7 +260,7 @@ func TestAwaitTermination(t *testing.T) {
 		"a pod has appeared": {
 			phase: Drained, arrange: func(s *scene) { s.Snapshot.Pods["old"] = []*cluster.Pod{{}} }, want: "draining PodsStopping",
 		},
-		"a hook is to call": {phase: Drained, arrange: hooks, want: "drained"},
+		"a hook is to call": {phase: Drained, arrange: hooks, want: "drained HookDue"},
 		"postDrainDelay": {
 			Drained, func(s *scene) { s.Policy.PostDrainDelay.Duration = time.Minute }, "drained PostDrainDelay", time.Minute, "drained PostDrainDelay terminate",
 		},
@@ -275,6 +275,25 @@ func TestAwaitTermination(t *testing.T) {
 		"only other volumes":  {phase: Drained, arrange: volumes(cluster.Attachment{Node: "new", Volume: "pv-db"}), want: terminates},
 		"the pass has enough": {phase: Drained, arrange: func(s *scene) { s.Terminating = 100 }, want: "drained TerminationQueued"},
 	})
+}
+
+func TestNodeThatIsRegisteredBeforeItHasItsLabelIsStillWaitedFor(t *testing.T) {
+	s := newScene(Drained)
+	s.Balancers, s.LocalData = []fleet.Balancer{{Name: "ingress"}}, drain.NewLocalData(s.Snapshot)
+	for _, pass := range []struct {
+		healthy map[string]bool
+		want    string
+	}{
+		{map[string]bool{"i-2": true}, "drained terminate"},
+		// The termination has failed.
+		{map[string]bool{"i-1": true, "i-2": true}, "drained TargetStillHealthy"},
+	} {
+		s.Snapshot.Managed = map[string]fleet.Targets{"ingress": {Balancer: s.Balancers[0], Healthy: pass.healthy}}
+		d := AwaitTermination(s.n, s.TerminationFacts)
+		if s.n = d.Node; brief(d) != pass.want {
+			t.Errorf("got %q, want %q", brief(d), pass.want)
+		}
+	}
 }
 
 func TestHooksAreDueInOrderAndTheirAnswersCount(t *testing.T) {

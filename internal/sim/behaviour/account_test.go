@@ -93,6 +93,13 @@ func TestOvershootIsNeverLeftToAutoScaling(t *testing.T) {
 	}
 }
 
+func TestTerminateStaysSuspendedWhileAWeightedReplacementBoots(t *testing.T) {
+	r := start(t, "groups: [{nodes: 2, launch: mixed, weights: [3, 2], boot: {ready: 200s}}]"+webApps)
+	r.RunFor(t.Context(), 150*time.Second)
+	// If the replacement were lost now, the next launch could overshoot.
+	equal(t, "Terminate is suspended", slices.Contains(r.Group(group).Suspended, fleet.Terminate), true)
+}
+
 func TestStatedSurgeHoldsInCapacityUnits(t *testing.T) {
 	// One heavy node and the overshoot of its replacement come to 7 units, and two to 11.
 	for surge, most := range map[int]int{1: 7, 8: 8, 11: 11} {
