@@ -30,7 +30,7 @@ import (
 const StackName = "noderoll"
 
 // Stack is template.yaml at work: each built function under AWS's runtime interface emulator, with state machines and
-// tables in moto. The moto that we pin can run a state machine only once.
+// tables in moto. The pinned moto can run a state machine only once.
 type Stack struct {
 	*stack.Stack
 	// Endpoints are the variables that send a process's calls to Lambda, Step Functions and DynamoDB here.

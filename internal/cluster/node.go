@@ -94,7 +94,7 @@ func (v Version) NewerThan(other Version) bool {
 	return other != Version{} && cmp.Or(cmp.Compare(v.Major, other.Major), cmp.Compare(v.Minor, other.Minor)) > 0
 }
 
-// Owning gives the marks that are ours once the node has the wanted ones: a mark that somebody else set stays theirs.
+// Owning gives the marks that are noderoll's once the node has the wanted ones: a mark that somebody else set stays theirs.
 func (n *Node) Owning(wanted Marks) Marks {
 	own := func(want, present, ours bool) bool { return want && (ours || !present) }
 	return Marks{
@@ -106,7 +106,7 @@ func (n *Node) Owning(wanted Marks) Marks {
 	}
 }
 
-// Has reports whether the node carries the wanted marks, and no other of ours.
+// Has reports whether the node carries the wanted marks, and no other of noderoll's.
 func (n *Node) Has(wanted Marks) bool {
 	missing := wanted.Cordon && !n.Marks.Cordon || wanted.OutdatedTaint && !n.Marks.OutdatedTaint ||
 		wanted.InFlightTaint && !n.Marks.InFlightTaint ||
@@ -114,7 +114,7 @@ func (n *Node) Has(wanted Marks) bool {
 	return !missing && n.Owning(wanted) == n.Owned
 }
 
-// Marking asks for a node to carry exactly these marks of ours.
+// Marking asks for a node to carry exactly these marks of noderoll's.
 type Marking struct {
 	Node  *Node
 	Marks Marks

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// redactor blanks our credential in the text of a refusal, which ends up in logs and in the stored rotation. The API
+// redactor blanks noderoll's credential in the text of a refusal, which ends up in logs and in the stored rotation. The API
 // server never quotes it, but a proxy in front of it may.
 type redactor struct{ next http.RoundTripper }
 

@@ -33,7 +33,7 @@ func observeReturn(n Node, f Facts) Decision {
 	case f.Scaler.Released(n.Instance):
 		return keep(n)
 	case !since.IsZero():
-		why := reason.New(ResizeUnseen, "waiting for the group to show our last change to its size")
+		why := reason.New(ResizeUnseen, "waiting for the group to show noderoll's last change to its size")
 		n.Wait = reason.Until(why, since, since.Add(fleet.ReadLag))
 		return keep(n)
 	case !f.Scaler.RequestMayLag(n.Strategy):

@@ -14,7 +14,7 @@ import (
 	"github.com/noderoll/noderoll/internal/sim"
 )
 
-// hooked is a current group of three with our hook, whose first instance somebody terminates after a minute.
+// hooked is a current group of three with noderoll's hook, whose first instance somebody terminates after a minute.
 func hooked(automation, heartbeat, events, apps string) string {
 	return fmt.Sprintf(`
 automation: {%s}

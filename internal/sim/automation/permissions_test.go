@@ -35,7 +35,7 @@ events: [{at: 0s, group: b, failLaunches: {for: 12m}}]`+web+"- {name: db, kind: 
 		_, err := busy.Send(t.Context(), api.Request{Action: action})
 		busy.must(err)
 	}
-	// A node that changes just before our first patch has to be read again.
+	// A node that changes just before noderoll's first patch has to be read again.
 	admit, raced := busy.Cluster.Before, false
 	busy.Cluster.Before = func(request kubernetes.Request) int {
 		if request.Verb == "patch" && !raced {

@@ -15,7 +15,7 @@ import (
 	"github.com/noderoll/noderoll/internal/wiring"
 )
 
-// rogue is a hook drain that does as it likes. Our hook holds the first two of three instances.
+// rogue is a hook drain that does as it likes. noderoll's hook holds the first two of three instances.
 type rogue struct {
 	cloud *cloud.Client
 	kube  *kube.Client

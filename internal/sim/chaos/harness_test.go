@@ -17,7 +17,7 @@ import (
 
 const (
 	group = scenario.DefaultGroup
-	// aftermath is how long the world runs on after the end, so that a scale-in that we set off is still seen.
+	// aftermath is how long the world runs on after the end, so that a scale-in that noderoll set off is still seen.
 	aftermath = 2 * time.Minute
 )
 

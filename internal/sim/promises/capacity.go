@@ -29,24 +29,24 @@ func (c *Checker) usable(g fleet.Group) int {
 
 // Withdrawn is told of a node that the owner was doing without before the run began.
 func (c *Checker) Withdrawn(instance string) {
-	c.ledger(c.world.GroupOf(instance)).withdrawn[instance] = true
+	c.record(c.world.GroupOf(instance)).withdrawn[instance] = true
 }
 
 // floor is the least capacity that the owner allows.
-func (c *Checker) floor(l *ledger, g fleet.Group) int {
-	desired := l.owner.desired()
-	surge, unavailable := c.world.Policy(l.name).Limits(desired)
+func (c *Checker) floor(rec *groupRecord, g fleet.Group) int {
+	desired := rec.owner.desired()
+	surge, unavailable := c.world.Policy(rec.name).Limits(desired)
 	if surge == 0 {
 		// With no surge, one instance has to go, whatever it weighs.
 		unavailable = max(unavailable, g.Heaviest())
 	}
-	return desired - unavailable - count(g, func(i fleet.Instance) bool { return l.withdrawn[i.ID] && !i.State.Leaving() })
+	return desired - unavailable - count(g, func(i fleet.Instance) bool { return rec.withdrawn[i.ID] && !i.State.Leaving() })
 }
 
-// checkFloor judges a change of ours that has lowered some kind of capacity to left.
-func (c *Checker) checkFloor(l *ledger, g fleet.Group, left int, what, change string) {
-	if floor := c.floor(l, g); left < floor-l.race.lostMargin {
-		c.broken(l, Capacity, "%s left %d %s, below the floor of %d", change, left, what, floor)
+// checkFloor judges a change of noderoll's that has lowered some kind of capacity to left.
+func (c *Checker) checkFloor(rec *groupRecord, g fleet.Group, left int, what, change string) {
+	if floor := c.floor(rec, g); left < floor-rec.race.lostMargin {
+		c.broken(rec, Capacity, "%s left %d %s, below the floor of %d", change, left, what, floor)
 	}
 }
 

@@ -16,7 +16,7 @@ const lastMoment = 45 * time.Second
 type Ending struct {
 	// Deadline is how long the instance can be counted on. It is zero if nothing holds it.
 	Deadline time.Time
-	// Visible is set if our hook held it early enough for the running handler to see that.
+	// Visible is set if noderoll's hook held it early enough for the running handler to see that.
 	Visible bool
 }
 
@@ -25,15 +25,15 @@ func (c *Checker) EvacuationWrite(request kubernetes.Request, ending map[string]
 	switch request.Resource {
 	case "nodes":
 		id := c.cluster.InstanceOf(request.Name)
-		l, before := c.ledger(c.world.GroupOf(id)), c.cluster.Node(id)
-		if l == nil {
+		rec, before := c.record(c.world.GroupOf(id)), c.cluster.Node(id)
+		if rec == nil {
 			return nil
 		}
 		if _, ends := ending[id]; !ends {
-			c.broken(l, NoTrace, "node %s was cordoned for good, and its instance is staying", request.Name)
+			c.broken(rec, NoTrace, "node %s was cordoned for good, and its instance is staying", request.Name)
 		}
 		// To a rotation, this is somebody else's cordon.
-		return func(kubernetes.Response) { l.ownerMarked(id, before, c.cluster.Node(id)) }
+		return func(kubernetes.Response) { rec.ownerMarked(id, before, c.cluster.Node(id)) }
 	case "pods":
 		return andIfAccepted(c.evacuationRemoval(request, ending), c.harm.evacuating(request))
 	}
@@ -56,24 +56,27 @@ func (c *Checker) evacuationRemoval(request kubernetes.Request, ending map[strin
 			return
 		}
 		if from == "" {
-			c.broken(c.acting, EvictOnly, "pod %s/%s was removed from a node that is staying", request.Namespace, request.Name)
+			c.broken(c.acting, EvictOnly, "pod %s/%s was removed from a node that is staying",
+				request.Namespace, request.Name)
 			return
 		}
-		l := c.ledger(c.world.GroupOf(from))
+		rec := c.record(c.world.GroupOf(from))
 		if open != "" {
-			c.broken(l, CordonFirst, "a pod was evicted while %s, which is ending too, took pods", open)
+			c.broken(rec, CordonFirst, "a pod was evicted while %s, which is ending too, took pods", open)
 		}
 		pods := c.cluster.Pods(from)
-		if i := slices.IndexFunc(pods, named); request.Verb == "delete" && i >= 0 && pods[i].DeletionTime.Add(lastMoment).Before(ending[from].Deadline) {
-			c.broken(l, EvictOnly, "pod %s/%s was deleted long before the deadline of %s", request.Namespace, request.Name, from)
+		i := slices.IndexFunc(pods, named)
+		if request.Verb == "delete" && i >= 0 && pods[i].DeletionTime.Add(lastMoment).Before(ending[from].Deadline) {
+			c.broken(rec, EvictOnly, "pod %s/%s was deleted long before the deadline of %s",
+				request.Namespace, request.Name, from)
 		}
 	}
 }
 
-// Released is told when an instance that our hook held shuts down, while its node still runs.
+// Released is told when an instance that noderoll's hook held shuts down, while its node still runs.
 func (c *Checker) Released(id string, deadline time.Time) {
 	if pods := c.runningPods(id); len(pods) > 0 && c.world.Now().Before(deadline) && !c.world.Forced(id) {
-		c.broken(c.ledger(c.world.GroupOf(id)), NoPodKilled, "the hook let go of %s before its deadline with %d pods on it, such as %s/%s",
+		c.broken(c.record(c.world.GroupOf(id)), NoPodKilled, "the hook let go of %s before its deadline with %d pods on it, such as %s/%s",
 			id, len(pods), pods[0].Namespace, pods[0].Name)
 	}
 }

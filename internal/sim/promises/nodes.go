@@ -19,7 +19,7 @@ const (
 	overshootTime = 15 * time.Second
 )
 
-// ClusterWrite is told before a write of ours to the cluster. Call the result once it has been answered.
+// ClusterWrite is told before a write of noderoll's to the cluster. Call the result once it has been answered.
 func (c *Checker) ClusterWrite(request kubernetes.Request) (answered func(kubernetes.Response)) {
 	if request.Resource == "nodes" {
 		return andIfAccepted(c.nodeWrite(request.Name), c.harm.clusterWrite(request))
@@ -38,7 +38,7 @@ func andIfAccepted(answered func(kubernetes.Response), accepted func()) func(kub
 
 func (c *Checker) workloadWrite(request kubernetes.Request) func(kubernetes.Response) {
 	c.acting = c.groupOfPod(request)
-	l := c.acting
+	rec := c.acting
 	c.evicting = request.Resource == "pods"
 	// Deleting is the only way to bring back a pod that its image breaks and that cannot be evicted.
 	pod, _ := c.cluster.Pod(request.Namespace, request.Name)
@@ -49,21 +49,21 @@ func (c *Checker) workloadWrite(request kubernetes.Request) func(kubernetes.Resp
 		if !removed {
 			return
 		}
-		if c.open(l).Paused {
-			c.broken(l, Pause, "pod %s/%s was removed during a pause", request.Namespace, request.Name)
+		if c.open(rec).Paused {
+			c.broken(rec, Pause, "pod %s/%s was removed during a pause", request.Namespace, request.Name)
 		}
 		if request.Verb == "delete" && !c.world.Forced(pod.Instance) && !stuck {
-			c.broken(l, EvictOnly, "pod %s/%s was deleted, and nobody said force", request.Namespace, request.Name)
+			c.broken(rec, EvictOnly, "pod %s/%s was deleted, and nobody said force", request.Namespace, request.Name)
 		}
 	}
 }
 
 // groupOfPod is the one, among those that the handler works on, whose node runs the pod of a request.
-func (c *Checker) groupOfPod(request kubernetes.Request) *ledger {
+func (c *Checker) groupOfPod(request kubernetes.Request) *groupRecord {
 	pod, _ := c.cluster.Pod(request.Namespace, request.Name)
-	for _, l := range c.invoked {
-		if len(c.invoked) == 1 || pod.Instance != "" && c.world.GroupOf(pod.Instance) == l.name {
-			return l
+	for _, rec := range c.invoked {
+		if len(c.invoked) == 1 || pod.Instance != "" && c.world.GroupOf(pod.Instance) == rec.name {
+			return rec
 		}
 	}
 	return c.acting
@@ -71,52 +71,53 @@ func (c *Checker) groupOfPod(request kubernetes.Request) *ledger {
 
 func (c *Checker) nodeWrite(name string) func(kubernetes.Response) {
 	id := c.cluster.InstanceOf(name)
-	l := c.ledger(c.world.GroupOf(id))
-	if l == nil {
+	rec := c.record(c.world.GroupOf(id))
+	if rec == nil {
 		return func(kubernetes.Response) {}
 	}
 	before, wasUsable := nodeMarks(c.cluster.Node(id)), c.cluster.Usable(id)
 	return func(kubernetes.Response) {
-		if l.ownerMarks[id] == nil {
-			l.ownerMarks[id] = marks{}
+		if rec.ownerMarks[id] == nil {
+			rec.ownerMarks[id] = marks{}
 		}
-		owner, now := l.ownerMarks[id], nodeMarks(c.cluster.Node(id))
+		owner, now := rec.ownerMarks[id], nodeMarks(c.cluster.Node(id))
 		for _, changed := range before.differences(now) {
 			if _, known := owner[changed]; !known {
 				owner[changed] = before[changed]
 			}
-			if now[changed] != owner[changed] && !c.open(l).UndoLog.Claimed {
-				c.broken(l, RecordFirst, "node %s was marked with no stored claim on the group", name)
+			if now[changed] != owner[changed] && !c.open(rec).UndoLog.Claimed {
+				c.broken(rec, RecordFirst, "node %s was marked with no stored claim on the group", name)
 			}
 		}
 		if wasUsable && !c.cluster.Usable(id) {
-			c.checkNodeLost(l, id, "cordoning "+name)
+			c.checkNodeLost(rec, id, "cordoning "+name)
 		}
 	}
 }
 
-// checkNodeLost judges our taking away of a node that was usable to Kubernetes.
-func (c *Checker) checkNodeLost(l *ledger, id, change string) {
-	g := c.world.Group(l.name)
+// checkNodeLost judges noderoll's removal of a node that was usable to Kubernetes.
+func (c *Checker) checkNodeLost(rec *groupRecord, id, change string) {
+	g := c.world.Group(rec.name)
 	if taintedAsBad(c.cluster.Node(id)) && c.world.Instance(id).BreaksApps {
 		return
 	}
-	if i := slices.IndexFunc(g.Instances, func(i fleet.Instance) bool { return i.ID == id }); i >= 0 && c.passesGates(g.Instances[i], c.world.Policy(l.name)) {
-		c.checkFloor(l, g, c.usable(g), "usable nodes", change)
+	i := slices.IndexFunc(g.Instances, func(i fleet.Instance) bool { return i.ID == id })
+	if i >= 0 && c.passesGates(g.Instances[i], c.world.Policy(rec.name)) {
+		c.checkFloor(rec, g, c.usable(g), "usable nodes", change)
 	}
 }
 
-func (l *ledger) ownerMarked(id string, before, after *corev1.Node) {
+func (rec *groupRecord) ownerMarked(id string, before, after *corev1.Node) {
 	if before == after {
 		return
 	}
 	now := nodeMarks(after)
 	for _, changed := range nodeMarks(before).differences(now) {
-		if owner := l.ownerMarks[id]; owner != nil {
+		if owner := rec.ownerMarks[id]; owner != nil {
 			owner[changed] = now[changed]
 		}
 		if changed == cordoned {
-			l.withdrawn[id] = now[changed] == present
+			rec.withdrawn[id] = now[changed] == present
 		}
 	}
 }
@@ -133,52 +134,53 @@ const (
 
 // Lost is told when an instance has begun to leave its group for a cause that is nobody's scaling.
 func (c *Checker) Lost(id string) {
-	if l := c.ledger(c.world.GroupOf(id)); c.world.Group(l.name).UnequalWeights() {
-		l.othersLaunchedAt = c.world.Now()
+	if rec := c.record(c.world.GroupOf(id)); c.world.Group(rec.name).UnequalWeights() {
+		rec.othersLaunchedAt = c.world.Now()
 	}
 }
 
 // Terminating is told when an instance has begun to leave its group, while its node still runs.
 func (c *Checker) Terminating(id string, cause Cause) {
-	l := c.ledger(c.world.GroupOf(id))
-	if cause == ScaleIn && l.ownerScaleIns > 0 {
-		l.ownerScaleIns--
+	rec := c.record(c.world.GroupOf(id))
+	if cause == ScaleIn && rec.ownerScaleIns > 0 {
+		rec.ownerScaleIns--
 		return
 	}
 	// Launches that others cause can overshoot, and the group then sheds a light instance at once, rotation or not. A
 	// suspension puts that off, and may be lifted on a read from before the launch.
-	if cause == ScaleIn && c.world.Now().Sub(l.othersLaunchedAt) < overshootTime+c.world.ReadLag() {
-		l.race.last = c.world.Now()
-		l.race.lostMargin += count(c.world.Group(l.name), func(i fleet.Instance) bool { return i.ID == id })
+	if cause == ScaleIn && c.world.Now().Sub(rec.othersLaunchedAt) < overshootTime+c.world.ReadLag() {
+		rec.race.last = c.world.Now()
+		rec.race.lostMargin += count(c.world.Group(rec.name), func(i fleet.Instance) bool { return i.ID == id })
 		return
 	}
-	if cause == Rebalance && !l.rebalances.blame(c.world, l.name) {
+	if cause == Rebalance && !rec.rebalances.blame(c.world, rec.name) {
 		return
 	}
-	c.harm.terminating(id, cause, c.world.Now().Sub(l.race.last) < c.world.ReadLag())
+	c.harm.terminating(id, cause, c.world.Now().Sub(rec.race.last) < c.world.ReadLag())
 	// What the lifecycle hook drains is judged when the hook lets go.
-	if cause == Rebalance && (c.world.Hooked(l.name) || len(c.runningPods(id)) == 0) {
+	if cause == Rebalance && (c.world.Hooked(rec.name) || len(c.runningPods(id)) == 0) {
 		return
 	}
 	if cause == Call {
-		c.checkEvidence(l, id)
-		l.terminated[id] = true
+		c.checkEvidence(rec, id)
+		rec.terminated[id] = true
 	}
-	if cause == Call && c.open(l).Paused {
-		c.broken(l, Pause, "%s was terminated during a pause", id)
+	if cause == Call && c.open(rec).Paused {
+		c.broken(rec, Pause, "%s was terminated during a pause", id)
 	}
 	if c.cluster.Usable(id) {
-		c.checkNodeLost(l, id, "terminating "+id)
+		c.checkNodeLost(rec, id, "terminating "+id)
 	}
 	node := c.cluster.Node(id)
 	if node == nil {
 		return
 	}
 	if !node.Spec.Unschedulable {
-		c.broken(l, NoPodKilled, "%s terminated %s, which was not cordoned", cause, id)
+		c.broken(rec, NoPodKilled, "%s terminated %s, which was not cordoned", cause, id)
 	}
 	if pods := c.runningPods(id); len(pods) > 0 && (cause != Call || !c.world.Forced(id)) {
-		c.broken(l, NoPodKilled, "%s terminated %s with %d pods on it, such as %s/%s", cause, id, len(pods), pods[0].Namespace, pods[0].Name)
+		c.broken(rec, NoPodKilled, "%s terminated %s with %d pods on it, such as %s/%s",
+			cause, id, len(pods), pods[0].Namespace, pods[0].Name)
 	}
 }
 
@@ -191,9 +193,9 @@ func (c *Checker) ReadyChanged(w kubernetes.Workload) {
 		c.acting.short[key] = max(c.acting.short[key], c.ready[key])
 	}
 	c.ready[key] = w.Ready
-	for _, l := range c.groups {
-		if w.Ready >= min(l.short[key], w.Wanted, max(1, w.Wanted-c.lacking[key])) {
-			delete(l.short, key)
+	for _, rec := range c.groups {
+		if w.Ready >= min(rec.short[key], w.Wanted, max(1, w.Wanted-c.lacking[key])) {
+			delete(rec.short, key)
 		}
 	}
 }

@@ -25,25 +25,25 @@ var resizing = []string{
 	"EnterStandby", "ExitStandby", "LaunchInstances", "SetDesiredCapacity", "TerminateInstanceInAutoScalingGroup",
 }
 
-// GroupsRead is told when Auto Scaling has described groups to us.
+// GroupsRead is told when Auto Scaling has described groups to a handler.
 func (c *Checker) GroupsRead() { c.reads.groupsAt, c.reads.resizes = c.world.Now(), nil }
 
-// GroupAsked is told of each write of ours to a group, with its parameters, even if it is then refused.
+// GroupAsked is told of each write of noderoll's to a group, with its parameters, even if it is then refused.
 func (c *Checker) GroupAsked(group, action, parameters string) {
-	l := c.ledger(group)
-	if l == nil {
+	rec := c.record(group)
+	if rec == nil {
 		return
 	}
 	if slices.Contains(resizing, action) && slices.Contains(c.reads.resizes, action+parameters) {
-		c.broken(l, NoBlindRetry, "%s was sent again with no read of the group in between", action)
+		c.broken(rec, NoBlindRetry, "%s was sent again with no read of the group in between", action)
 	}
 	c.reads.resizes = append(c.reads.resizes, action+parameters)
 	if (action == "SetDesiredCapacity" || action == "UpdateAutoScalingGroup") && c.reads.groupsAt.IsZero() {
-		c.broken(l, OwnersSize, "a size was set by a handler that had not read it")
+		c.broken(rec, OwnersSize, "a size was set by a handler that had not read it")
 	}
 }
 
-// ClusterAnswered is told of each answer that the cluster gives us.
+// ClusterAnswered is told of each answer that the cluster gives a handler.
 func (c *Checker) ClusterAnswered(request kubernetes.Request, response kubernetes.Response) {
 	switch {
 	case response.Status >= http.StatusMultipleChoices:
@@ -55,20 +55,20 @@ func (c *Checker) ClusterAnswered(request kubernetes.Request, response kubernete
 	}
 }
 
-// checkEvidence judges what a termination by a call of ours was decided on.
-func (c *Checker) checkEvidence(l *ledger, id string) {
-	g := c.world.Group(l.name)
+// checkEvidence judges what a termination by a call of noderoll's was decided on.
+func (c *Checker) checkEvidence(rec *groupRecord, id string) {
+	g := c.world.Group(rec.name)
 	joined := func(i fleet.Instance) bool { return c.cluster.Node(i.ID) != nil }
 	booting := func(i fleet.Instance) bool {
-		return i.ID == id && c.world.Now().Sub(i.LaunchedAt) < min(quickestJoin, c.world.Policy(l.name).ReadyTimeout.Duration)
+		return i.ID == id && c.world.Now().Sub(i.LaunchedAt) < min(quickestJoin, c.world.Policy(rec.name).ReadyTimeout.Duration)
 	}
 	switch node := c.cluster.Node(id); {
 	case !c.reads.nodes || node != nil && !c.reads.pods:
-		c.broken(l, FailClosed, "%s was terminated by a handler that had not read its node and pods", id)
-	case node != nil || !l.race.last.IsZero():
+		c.broken(rec, FailClosed, "%s was terminated by a handler that had not read its node and pods", id)
+	case node != nil || !rec.race.last.IsZero():
 	case slices.ContainsFunc(g.Instances, booting):
-		c.broken(l, FailClosed, "%s was terminated while it could still be about to join", id)
+		c.broken(rec, FailClosed, "%s was terminated while it could still be about to join", id)
 	case !slices.ContainsFunc(g.Instances, joined):
-		c.broken(l, FailClosed, "%s was terminated for having no node, in a cluster that has none of the group's", id)
+		c.broken(rec, FailClosed, "%s was terminated for having no node, in a cluster that has none of the group's", id)
 	}
 }
