@@ -153,6 +153,17 @@ func TestStart(t *testing.T) {
 	}
 }
 
+func TestScaleInTakesTheLaunchThatFailedThoughItsNodeIsReady(t *testing.T) {
+	for _, failed := range []string{"a0x", "a0y"} {
+		v := view(t, "{}", 2, "a0x current", "a0y current")
+		v.UndoLog.Desired.Owner, v.Undo = 1, &Undo{Outcome: Failed}
+		v.Launches = []Launch{{Instance: "a0x", Failed: failed == "a0x"}, {Instance: "a0y", Failed: failed == "a0y"}}
+		if got := strategies(v.With(ScaleIn(v))); got != failed+":shed" {
+			t.Errorf("%s has failed, and ScaleIn takes %s", failed, got)
+		}
+	}
+}
+
 func TestNodesInFlightAreKeptWhenTheSlotsShrink(t *testing.T) {
 	v := selectBatch(view(t, "maxSurge: 2", 3, "a1", "a2", "a3"))
 	v.Policy.MaxSurge = policy.Count(1)

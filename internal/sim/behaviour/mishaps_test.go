@@ -248,17 +248,7 @@ func TestOwnersScaleInThatIsHeldBackDoesNotKeepADrainedNodeRunning(t *testing.T)
 	rotate(t, `
 groups: [{nodes: 3, max: 6, loadBalancer: {kind: classic, deregistrationDelay: 10s}}]
 account: {suspensionRefusesTerminate: true}
-events: [{at: 30s, scale: {desired: 1}}, {at: 50s, revert: true}]`, rotation.Succeeded).sized(1, 6)
-}
-
-func TestUndoRemovesTheLaunchesThatFailedAndNoneThatWorks(t *testing.T) {
-	t.Parallel()
-	r := rotate(t, `
-groups: [{nodes: 2, zones: 1}]
-policy: {maxSurge: 100%, readyTimeout: 6m}
-events: [{step: check-ready, run: 3, newVersion: {kubeletVersion: v1.36.0}}]`, rotation.Failed, "kubelet")
-	r.sized(2, 4)
-	equal(t, "problems", len(r.Rotation(group).Problems), 0)
+events: [{at: 25s, scale: {desired: 1}}, {at: 70s, revert: true}]`, rotation.Succeeded).sized(1, 6)
 }
 
 func TestExcessDoesNotKeepDrainedNodesFromTheirTermination(t *testing.T) {
