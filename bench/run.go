@@ -99,7 +99,7 @@ func (r *run) measure(ctx context.Context, f fleet) (err error) {
 	// The stored rotations are large, and every run is kept to the end.
 	r.Groups, r.Requests = nil, nil
 	r.Load = load{
-		Functions: functions.used, LargestItemBytes: w.Account.LargestItem(),
+		Functions: functions.used, LargestItemBytes: w.Account.DynamoDB.LargestItem(),
 		AllPodLists: len(lists), AllPodListsInMinute: mostWithin(time.Minute, lists), Passes: len(passes),
 	}
 	passes = append(passes, len(w.Calls))

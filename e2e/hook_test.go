@@ -24,7 +24,7 @@ func TestTheLifecycleHookDrainsAnInstanceThatSomebodyElseTerminates(t *testing.T
 		a.On.Event = func(event account.Event) { events = append(events, event) }
 		err := errors.Join(a.Do(&autoscaling.PutLifecycleHookInput{
 			AutoScalingGroupName: new(harness.Group), LifecycleHookName: new(fleet.HookName), LifecycleTransition: new(fleet.HookTransition),
-		}), a.Terminate(doomed.ID, false))
+		}), a.AutoScaling.Terminate(doomed.ID, false))
 		if a.On.Event = nil; err != nil {
 			t.Fatal(err)
 		}

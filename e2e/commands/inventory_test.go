@@ -106,7 +106,7 @@ func TestNodesAreOutdatedOnceTheFollowedImageIsNewer(t *testing.T) {
 	w.Run(1, "inventory").Prints("unknown", "/images/released")
 	w.Wait(time.Minute)
 	w.With(func(world *sim.World) {
-		world.Account.PutParameter(scenario.ImageParameter, world.Account.PutImage(account.Image{Name: "newer"}))
+		world.Account.SSM.PutParameter(scenario.ImageParameter, world.Account.Images.Put(account.Image{Name: "newer"}))
 	})
 	for _, where := range []string{"", " --local"} {
 		w.Run(1, "inventory -o json"+where).Prints("the policy follows the newer image")

@@ -94,7 +94,7 @@ func TestABlockedNodeAtNight(t *testing.T) {
 	t.Parallel()
 	// The CLI measures a block by its own clock.
 	w := served.StackWith(t, "automation: {}\n"+heldNode, sim.Options{Start: time.Now().UTC().Add(-6 * time.Minute)})
-	w.Await("the page", func(world *sim.World) bool { return len(world.Account.Messages()) > 0 })
+	w.Await("the page", func(world *sim.World) bool { return len(world.Account.SNS.Messages()) > 0 })
 	w.SetSpeed(20)
 	status := w.Run(0, "status workers").Prints("Blocked", "budget default/db")
 	w.Run(0, advised(t, status, "set"))
@@ -110,7 +110,7 @@ func TestAnImageFoundBadLater(t *testing.T) {
 		w.Run(0, "rotate a --yes"+where)
 		var image string
 		w.With(func(world *sim.World) {
-			for instance := range world.Account.Instances("a") {
+			for instance := range world.Account.AutoScaling.Instances("a") {
 				image = instance.ImageID
 			}
 		})

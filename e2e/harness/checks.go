@@ -58,7 +58,7 @@ func (w *World) witnessCall(call *account.Call) error {
 func (w *World) witnessLaunch(instance account.Instance) {
 	alive := 0
 	for name := range w.before {
-		group, _ := w.account.Group(name)
+		group, _ := w.account.AutoScaling.Group(name)
 		alive += group.Alive
 	}
 	w.history.Launched = append(w.history.Launched, instance.ID)
@@ -154,7 +154,7 @@ func (w *World) CheckAtRest() {
 			if diff := cmp.Diff(w.before[g.Name], settings(a, g.Name), groupComparison...); diff != "" {
 				w.t.Errorf("the settings of %s changed (-before +after):\n%s", g.Name, diff)
 			}
-			if group, _ := a.Group(g.Name); group.InService != g.Nodes || group.Standby+group.Pending > 0 {
+			if group, _ := a.AutoScaling.Group(g.Name); group.InService != g.Nodes || group.Standby+group.Pending > 0 {
 				w.t.Errorf("%s is not at rest with %d instances: %+v", g.Name, g.Nodes, group)
 			}
 		}
@@ -184,7 +184,7 @@ var (
 )
 
 func settings(a *account.Account, name string) astypes.AutoScalingGroup {
-	group, _ := a.Settings(name)
+	group, _ := a.AutoScaling.Settings(name)
 	group.Tags, group.SuspendedProcesses = slices.Clone(group.Tags), slices.Clone(group.SuspendedProcesses)
 	return group
 }
@@ -215,7 +215,7 @@ func (w *World) awaitUnmarkedNodes() {
 func (w *World) instances() (alive []account.Instance) {
 	w.WithAccount(func(a *account.Account) {
 		for _, g := range w.options.Groups {
-			alive = slices.AppendSeq(alive, a.Instances(g.Name))
+			alive = slices.AppendSeq(alive, a.AutoScaling.Instances(g.Name))
 		}
 	})
 	return slices.DeleteFunc(alive, func(instance account.Instance) bool { return !instance.Alive() })

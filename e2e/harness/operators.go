@@ -126,13 +126,13 @@ func (w *World) RemoveUnregistered(after time.Duration) func() []string {
 	var removed []string
 	w.repeat(operatorInterval, func() {
 		w.WithAccount(func(a *account.Account) {
-			for _, instance := range slices.Collect(a.Instances(Group)) {
+			for _, instance := range slices.Collect(a.AutoScaling.Instances(Group)) {
 				if !instance.Alive() || time.Since(instance.Launched) < after {
 					continue
 				}
 				_, err := w.Admin.CoreV1().Nodes().Get(w.t.Context(), instance.PrivateDNSName, metav1.GetOptions{})
 				// Auto Scaling may refuse, as at the group's minimum, and the autoscaler then tries again.
-				if apierrors.IsNotFound(err) && a.Terminate(instance.ID, true) == nil {
+				if apierrors.IsNotFound(err) && a.AutoScaling.Terminate(instance.ID, true) == nil {
 					removed = append(removed, instance.ID)
 				}
 			}

@@ -74,7 +74,7 @@ func (w *World) Deploy() *Stack {
 
 func (w *World) readTemplate() *stack.Stack {
 	var secret string
-	w.WithAccount(func(a *account.Account) { secret = a.PutSecret("kubeconfig", w.Kubeconfig(w.Address)) })
+	w.WithAccount(func(a *account.Account) { secret = a.SecretsManager.PutSecret("kubeconfig", w.Kubeconfig(w.Address)) })
 	deployed, err := stack.Read(read(w.t, inRepository("template.yaml")), stack.Options{
 		Name: StackName, Region: w.account.Region(), AccountID: w.account.ID(),
 		Parameters: map[string]string{"ClusterName": ClusterName, "KubeconfigSecretArn": secret},

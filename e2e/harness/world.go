@@ -197,21 +197,21 @@ func (w *World) createGroups() {
 	a := account.New(account.Options{Clock: w.clock, Seed: 1})
 	boot := w.options.Boot
 	a.Timings.React, a.Timings.InService, a.Timings.Shutdown = boot.React, boot.InService, boot.Shutdown
-	old, patched := a.PutImage(account.Image{Name: "old"}), a.PutImage(account.Image{Name: "new"})
+	old, patched := a.Images.Put(account.Image{Name: "old"}), a.Images.Put(account.Image{Name: "new"})
 	tags := map[string]string{"kubernetes.io/cluster/" + ClusterName: "owned"}
 	maps.Copy(tags, w.options.Tags)
 	w.before = map[string]astypes.AutoScalingGroup{}
 	for _, g := range w.options.Groups {
-		_, err := a.CreateTemplate(g.Name, account.TemplateData{ImageID: old, InstanceType: "m6i.2xlarge"})
+		_, err := a.LaunchTemplates.Create(g.Name, account.TemplateData{ImageID: old, InstanceType: "m6i.2xlarge"})
 		must(w.t, err)
-		must(w.t, a.CreateGroup(account.GroupSpec{
+		must(w.t, a.AutoScaling.CreateGroup(account.GroupSpec{
 			Name: g.Name, Min: ptr.Deref(w.options.Min, g.Nodes), Max: g.Nodes, Desired: g.Nodes, Tags: tags,
 			Zones: w.options.Zones, Template: g.Name, Version: "$Latest",
 			Running: []account.Running{{Count: g.Nodes, Age: 24 * time.Hour}},
 		}))
-		_, err = a.AddVersion(g.Name, account.TemplateData{ImageID: patched})
+		_, err = a.LaunchTemplates.AddVersion(g.Name, account.TemplateData{ImageID: patched})
 		must(w.t, err)
-		w.First, w.before[g.Name] = slices.AppendSeq(w.First, a.Instances(g.Name)), settings(a, g.Name)
+		w.First, w.before[g.Name] = slices.AppendSeq(w.First, a.AutoScaling.Instances(g.Name)), settings(a, g.Name)
 	}
 
 	a.On = account.Listeners{
@@ -238,7 +238,7 @@ func (w *World) boot(instance account.Instance) {
 	w.kubelet.breaks.Store(node.Name, machine.Breaks)
 	ifAliveAfter := func(delay time.Duration, do func()) {
 		w.clock.After(delay, func() {
-			if now, _ := w.account.Instance(instance.ID); now.Alive() {
+			if now, _ := w.account.EC2.Instance(instance.ID); now.Alive() {
 				do()
 			}
 		})
@@ -248,7 +248,7 @@ func (w *World) boot(instance account.Instance) {
 	ifAliveAfter(boot.Register, func() { w.kubelet.register(node) })
 	ifAliveAfter(ready, func() {
 		w.kubelet.setReady(node.Name)
-		inBackground(w.t, w.account.SetServing(instance.ID, true))
+		inBackground(w.t, w.account.ELB.SetServing(instance.ID, true))
 	})
 	if machine.Late != nil {
 		ifAliveAfter(ready+machine.LateBy, func() { w.kubelet.offer(node.Name, machine.Late) })
@@ -258,7 +258,7 @@ func (w *World) boot(instance account.Instance) {
 // Silence makes an instance's kubelet stop answering for good, while EC2 still counts the instance as healthy.
 func (w *World) Silence(id string) {
 	w.WithAccount(func(a *account.Account) {
-		instance, _ := a.Instance(id)
+		instance, _ := a.EC2.Instance(id)
 		w.kubelet.die(instance.PrivateDNSName)
 	})
 }

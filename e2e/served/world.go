@@ -106,7 +106,7 @@ func build(t testing.TB, s scenario.Scenario, options sim.Options) *World {
 	world, err := sim.New(s, options)
 	must(t, err)
 	w := &World{t: t, home: t.TempDir(), world: world, region: world.Account.Region(), accountID: world.Account.ID()}
-	world.Account.Functions = functions{w, world.Account.Functions}
+	world.Account.Lambda.Functions = functions{w, world.Account.Lambda.Functions}
 	return w
 }
 

@@ -48,7 +48,7 @@ func newTrial(t *testing.T) *trial {
 	r := &trial{t: t, clock: clock.New(time.Now()), rewrite: strings.NewReplacer()}
 	r.Account = account.New(account.Options{Clock: r.clock})
 	r.Faults.Lag = 7 * time.Second
-	r.PutParameter(strings.TrimPrefix(acceptance.DefaultImage, "resolve:ssm:"), r.PutImage(account.Image{}))
+	r.SSM.PutParameter(strings.TrimPrefix(acceptance.DefaultImage, "resolve:ssm:"), r.Images.Put(account.Image{}))
 	r.Before = func(call *account.Call) error {
 		if call.Writes {
 			r.writes++
@@ -111,8 +111,8 @@ func (r *trial) leftNothing() {
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	if len(r.GroupNames())+len(templates.LaunchTemplates) > 0 || !strings.HasSuffix(r.out.String(), "Nothing is left.\n") {
-		r.t.Errorf("left the groups %v and %d templates:\n%s", r.GroupNames(), len(templates.LaunchTemplates), &r.out)
+	if len(r.AutoScaling.GroupNames())+len(templates.LaunchTemplates) > 0 || !strings.HasSuffix(r.out.String(), "Nothing is left.\n") {
+		r.t.Errorf("left the groups %v and %d templates:\n%s", r.AutoScaling.GroupNames(), len(templates.LaunchTemplates), &r.out)
 	}
 }
 
@@ -163,9 +163,9 @@ func TestFailsOnBehaviourThatNoderollCannotCopeWith(t *testing.T) {
 		case *autoscaling.TerminateInstanceInAutoScalingGroupInput:
 			in.ShouldDecrementDesiredCapacity = new(strings.HasSuffix(call.Group, "-8"))
 		case *autoscaling.SetDesiredCapacityInput:
-			for instance := range r.Instances(call.Group) {
+			for instance := range r.AutoScaling.Instances(call.Group) {
 				if *in.DesiredCapacity == 1 && strings.HasSuffix(call.Group, "-9") {
-					return r.Terminate(instance.ID, false)
+					return r.AutoScaling.Terminate(instance.ID, false)
 				}
 			}
 		}
@@ -198,8 +198,8 @@ func TestChangesNothingUnlessConfirmed(t *testing.T) {
 		"yes":             {func(r *trial) { r.options.In = strings.NewReader("yes\n") }, "not confirmed"},
 		"no input":        {func(r *trial) { r.options.In = strings.NewReader("") }, "not confirmed"},
 		"account in use": {func(r *trial) {
-			r.CreateLaunchConfiguration("old", r.PutImage(account.Image{}), "m5.large")
-			if err := r.CreateGroup(account.GroupSpec{Name: "workers", LaunchConfiguration: "old"}); err != nil {
+			r.LaunchConfigurations.Create("old", r.Images.Put(account.Image{}), "m5.large")
+			if err := r.AutoScaling.CreateGroup(account.GroupSpec{Name: "workers", LaunchConfiguration: "old"}); err != nil {
 				r.t.Fatal(err)
 			}
 			r.clock.Advance(time.Minute)

@@ -21,7 +21,7 @@ const groupFile = "name: workers\ncluster: prod\nminSize: 1\nmaxSize: 5\nsubnets
 func serveEmptyAccount(t *testing.T) (calls, writes *atomic.Int32) {
 	calls, writes = new(atomic.Int32), new(atomic.Int32)
 	a := account.New(account.Options{Clock: clock.New(time.Unix(1e9, 0))})
-	a.CreateLaunchConfiguration("old", a.PutImage(account.Image{}), "m5.large")
+	a.LaunchConfigurations.Create("old", a.Images.Put(account.Image{}), "m5.large")
 	a.Before = func(call *account.Call) error {
 		if calls.Add(1); call.Writes {
 			writes.Add(1)

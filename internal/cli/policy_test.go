@@ -86,9 +86,9 @@ func TestListAndGetShowAPolicyThatWasStoredInvalid(t *testing.T) {
 	w := newWorld(t)
 	w.account.Faults.PageSize = 1
 	for name, text := range map[string]string{"bad": "maxSurg: 2 # \x1b[2J", "good": "{}", "default": "{}"} {
-		w.account.PutParameter(fleet.PolicyPath+name, text)
+		w.account.SSM.PutParameter(fleet.PolicyPath+name, text)
 	}
-	w.account.PutParameter("/noderoll/policies-of-others", "x")
+	w.account.SSM.PutParameter("/noderoll/policies-of-others", "x")
 	got := decoded[[]struct{ Name, Problem string }](invoke(t.Context(), t, 0, "policy list -o json"))
 	if len(got) != 3 || got[0].Problem == "" || !strings.Contains(got[1].Problem, "built-in") || got[2].Problem != "" {
 		t.Errorf("got %+v", got)
@@ -98,14 +98,14 @@ func TestListAndGetShowAPolicyThatWasStoredInvalid(t *testing.T) {
 
 func TestEnrollRefusesWhatTheStackWould(t *testing.T) {
 	w := newWorld(t)
-	w.account.CreateLaunchConfiguration("old", w.account.PutImage(account.Image{}), "m5.large")
+	w.account.LaunchConfigurations.Create("old", w.account.Images.Put(account.Image{}), "m5.large")
 	for name, tag := range map[string]string{"workers": "team", "masters": "k8s.io/role/control-plane"} {
-		w.must(w.account.CreateGroup(account.GroupSpec{
+		w.must(w.account.AutoScaling.CreateGroup(account.GroupSpec{
 			Name: name, LaunchConfiguration: "old", Tags: map[string]string{fleet.ClusterTagPrefix + "prod": "owned", tag: "1"},
 		}))
 	}
-	w.account.PutParameter(fleet.PolicyPath+"bad", "maxSurg: 2")
-	w.account.PutParameter(fleet.PolicyPath+"good", "maxSurge: 7")
+	w.account.SSM.PutParameter(fleet.PolicyPath+"bad", "maxSurg: 2")
+	w.account.SSM.PutParameter(fleet.PolicyPath+"good", "maxSurge: 7")
 	w.account.Before = func(call *account.Call) error {
 		if call.Group != "" {
 			t.Errorf("enroll called %s", call.Action)

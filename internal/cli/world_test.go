@@ -59,10 +59,10 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	a := account.New(account.Options{Clock: clock.New(time.Now())})
-	a.CreateTable("noderoll-state", "pk", "sk")
+	a.DynamoDB.CreateTable("noderoll-state", "pk", "sk")
 	client := dynamodb.NewFromConfig(a.Config(account.Outsider))
 	w := &world{t: t, account: a, store: store.New(store.NewDynamo(client, "noderoll-state")), afterLook: func() {}}
-	a.Functions = w
+	a.Lambda.Functions = w
 	serve(t, a, func(r *http.Request) {
 		if strings.HasSuffix(r.Header.Get("X-Amz-Target"), ".GetItem") {
 			w.afterLook()

@@ -33,10 +33,10 @@ func TestAPublishedVersionKeepsEverySnapshotButTheOldImages(t *testing.T) {
 		},
 	} {
 		f := newFixture(t)
-		f.PutImage(account.Image{ID: "ami-old", State: c.formerState, Snapshots: map[string]string{
+		f.Account.Images.Put(account.Image{ID: "ami-old", State: c.formerState, Snapshots: map[string]string{
 			"/dev/xvda": "snap-root", "/dev/xvdb": "snap-data", "/dev/xvdc": "snap-dropped",
 		}})
-		f.PutImage(account.Image{ID: "ami-new", Snapshots: map[string]string{"/dev/xvda": "snap-1", "/dev/xvdb": "snap-2"}})
+		f.Account.Images.Put(account.Image{ID: "ami-new", Snapshots: map[string]string{"/dev/xvda": "snap-1", "/dev/xvdb": "snap-2"}})
 		created, err := f.ec2.CreateLaunchTemplate(t.Context(), &ec2.CreateLaunchTemplateInput{
 			LaunchTemplateName: new("cached"), LaunchTemplateData: &types.RequestLaunchTemplateData{
 				ImageId: new("ami-old"), BlockDeviceMappings: []blockDevice{

@@ -33,7 +33,7 @@ func newFixture(t *testing.T) *fixture {
 	f := &fixture{t: t, Account: account.New(account.Options{Clock: clock.New(time.Unix(1e9, 0))})}
 	f.Client = New(f.Config("TEST"), parallel.Goroutines)
 	f.Before = func(call *account.Call) error { f.calls = append(f.calls, call); return nil }
-	_, err := f.CreateTemplate("nodes", account.TemplateData{ImageID: f.PutImage(account.Image{}), InstanceType: "m7i.large"})
+	_, err := f.LaunchTemplates.Create("nodes", account.TemplateData{ImageID: f.Account.Images.Put(account.Image{}), InstanceType: "m7i.large"})
 	f.must(err)
 	return f
 }
@@ -46,7 +46,7 @@ func (f *fixture) must(err error) {
 }
 
 func (f *fixture) add(name string, size int, tags map[string]string) {
-	f.must(f.CreateGroup(account.GroupSpec{
+	f.must(f.AutoScaling.CreateGroup(account.GroupSpec{
 		Name: name, Desired: size, Max: size, Tags: tags, Template: "nodes", Running: []account.Running{{Count: size}},
 	}))
 }
@@ -175,7 +175,7 @@ func TestOnlyAFinishedRefreshLetsARotationGoOn(t *testing.T) {
 	if refresh, err := f.ActiveRefresh(t.Context(), "g"); refresh != nil || err != nil {
 		t.Errorf("with no history got %v and %v", refresh, err)
 	}
-	f.must(f.StartRefresh("g"))
+	f.must(f.AutoScaling.StartRefresh("g"))
 	for status, active := range map[types.InstanceRefreshStatus]bool{
 		"Pending": true, "InProgress": true, "Baking": true, "Cancelling": true, "RollbackInProgress": true, "SomethingNew": true,
 		"Successful": false, "Failed": false, "Cancelled": false, "RollbackSuccessful": false, "RollbackFailed": false,
@@ -196,7 +196,7 @@ func TestEnterStandbyGoesInChunksAndStopsAtAnError(t *testing.T) {
 	f := newFixture(t)
 	f.add("g", 40, nil)
 	var ids []string
-	for instance := range f.Instances("g") {
+	for instance := range f.AutoScaling.Instances("g") {
 		ids = append(ids, instance.ID)
 	}
 	f.failFrom(2)
@@ -220,7 +220,7 @@ func TestCallsThatChangeTheSizeAreNeverRetried(t *testing.T) {
 
 func TestEmptyVersionMeansTheDefaultAndAnUnresolvedOneFails(t *testing.T) {
 	f := newFixture(t)
-	_, err := f.AddVersion("nodes", account.TemplateData{UserData: "new"})
+	_, err := f.LaunchTemplates.AddVersion("nodes", account.TemplateData{UserData: "new"})
 	f.must(err)
 	for version, want := range map[string]string{"": "1", "$Default": "1", "$Latest": "2", "2": "2", "7": ""} {
 		target, err := f.Target(t.Context(), &fleet.Group{Spec: fleet.Spec{Source: fleet.Source{TemplateName: "nodes", Version: version}}})
@@ -236,7 +236,7 @@ func TestEmptyVersionMeansTheDefaultAndAnUnresolvedOneFails(t *testing.T) {
 func TestATemplatesVersionsAreReadWithOneCall(t *testing.T) {
 	f := newFixture(t)
 	f.add("g", 1, nil)
-	_, err := f.AddVersion("nodes", account.TemplateData{UserData: "new"})
+	_, err := f.LaunchTemplates.AddVersion("nodes", account.TemplateData{UserData: "new"})
 	f.must(err)
 	group, err := f.Client.Group(t.Context(), "g")
 	f.must(err)
@@ -263,7 +263,7 @@ func TestATemplatesVersionsAreReadWithOneCall(t *testing.T) {
 
 func TestALaunchConfigurationResolvesToItsImageOrFails(t *testing.T) {
 	f := newFixture(t)
-	f.CreateLaunchConfiguration("old", "ami-1", "m5.large")
+	f.LaunchConfigurations.Create("old", "ami-1", "m5.large")
 	group := fleet.Group{Spec: fleet.Spec{Source: fleet.Source{Configuration: "old"}}}
 	target, err := f.Target(t.Context(), &group)
 	if err != nil || target.Source.Image != "ami-1" || !target.Same(group.Spec) {

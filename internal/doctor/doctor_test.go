@@ -64,7 +64,7 @@ func deployed(t *testing.T, text string, template []byte) *fixture {
 	p.must(err)
 	p.World, err = sim.New(s, sim.Options{Seed: 1, Template: template})
 	p.must(err)
-	for _, name := range p.Account.GroupNames() {
+	for _, name := range p.Account.AutoScaling.GroupNames() {
 		p.putHook(name, fleet.HookTransition)
 	}
 	return p
@@ -152,7 +152,7 @@ func (p *fixture) otherCluster(role *rbacv1.ClusterRole, instances ...string) *k
 }
 
 func (p *fixture) instances() (ids []string) {
-	for instance := range p.Account.Instances(group) {
+	for instance := range p.Account.AutoScaling.Instances(group) {
 		ids = append(ids, instance.ID)
 	}
 	return ids
@@ -164,7 +164,7 @@ func (p *fixture) clusterAnswers(status int) {
 
 func (p *fixture) eks(mode ekstypes.AuthenticationMode, network ekstypes.VpcConfigResponse) {
 	network.VpcId, network.SubnetIds, network.ClusterSecurityGroupId = new("vpc-1"), []string{"subnet-1", "subnet-2"}, new("sg-1")
-	p.Account.PutCluster(account.Cluster{Name: sim.ClusterName, Endpoint: "https://cluster.invalid", AuthenticationMode: mode, Network: &network})
+	p.Account.EKS.PutCluster(account.Cluster{Name: sim.ClusterName, Endpoint: "https://cluster.invalid", AuthenticationMode: mode, Network: &network})
 }
 
 func (p *fixture) cutOff(network ekstypes.VpcConfigResponse) {
@@ -184,12 +184,12 @@ func (p *fixture) refuse(action string, answer *account.Error) {
 }
 
 func (p *fixture) template() string {
-	settings, _ := p.Account.Settings(group)
+	settings, _ := p.Account.AutoScaling.Settings(group)
 	return *settings.LaunchTemplate.LaunchTemplateName
 }
 
 func (p *fixture) launchFrom(alias string) {
-	_, err := p.Account.AddVersion(p.template(), account.TemplateData{ImageID: "resolve:ssm:" + alias})
+	_, err := p.Account.LaunchTemplates.AddVersion(p.template(), account.TemplateData{ImageID: "resolve:ssm:" + alias})
 	p.must(err)
 }
 
@@ -241,8 +241,8 @@ func TestEachFaultFailsItsOwnCheckAndGivesTheFix(t *testing.T) {
 		{"no such cluster", plain, func(p *fixture) {
 			p.refuse("eks:DescribeCluster", &account.Error{Status: http.StatusNotFound, Code: "ResourceNotFoundException"})
 		}, "cluster", "set ClusterName"},
-		{"the secret is no kubeconfig", kubeconfig, func(p *fixture) { p.Account.PutSecret("kubeconfig", "hunter2") }, "cluster", "put-secret-value --secret-id arn:"},
-		{"the kubeconfig needs a plugin", kubeconfig, func(p *fixture) { p.Account.PutSecret("kubeconfig", withPlugin) }, "cluster", "put-secret-value --secret-id arn:"},
+		{"the secret is no kubeconfig", kubeconfig, func(p *fixture) { p.Account.SecretsManager.PutSecret("kubeconfig", "hunter2") }, "cluster", "put-secret-value --secret-id arn:"},
+		{"the kubeconfig needs a plugin", kubeconfig, func(p *fixture) { p.Account.SecretsManager.PutSecret("kubeconfig", withPlugin) }, "cluster", "put-secret-value --secret-id arn:"},
 
 		{"private endpoint", plain, func(p *fixture) { p.cutOff(ekstypes.VpcConfigResponse{EndpointPrivateAccess: true}) },
 			"endpoint", "subnets of vpc-1, such as the nodes', and SecurityGroupIds=sg-1, or to a group that sg-1 admits"},
@@ -276,7 +276,7 @@ func TestEachFaultFailsItsOwnCheckAndGivesTheFix(t *testing.T) {
 		{"another cluster's group", "groups: [{nodes: 1, tags: {kubernetes.io/cluster/b: owned}, withoutTags: [kubernetes.io/cluster/simulated]}]",
 			func(p *fixture) { p.groups = []string{group} }, "tags", "--stack"},
 		{"missing policy", "groups: [{nodes: 1, tags: {noderoll.io/policy: fast}}]", nil, "policy", "noderoll policy put fast -f fast.yaml"},
-		{"invalid policy", plain, func(p *fixture) { p.Account.PutParameter(fleet.PolicyPath+"scenario", "maxSurg: 2") }, "policy", "-f scenario.yaml"},
+		{"invalid policy", plain, func(p *fixture) { p.Account.SSM.PutParameter(fleet.PolicyPath+"scenario", "maxSurg: 2") }, "policy", "-f scenario.yaml"},
 		{"images not followed", plain + "\npolicy: {image: {parameter: /images/nodes}}", nil, "policy", "FollowImages=true"},
 		{"missing alarm", plain + "\nalarms: [a]\npolicy: {alarms: [a, b]}", nil, "alarms", "create it"},
 		{"no route to CloudWatch", plain + "\npolicy: {alarms: [a]}", func(p *fixture) { p.silent = "monitoring" },
@@ -291,7 +291,7 @@ func TestEachFaultFailsItsOwnCheckAndGivesTheFix(t *testing.T) {
 		}, "hook", "noderoll enroll workers"},
 		{"hook on launch", plain, func(p *fixture) { p.putHook(group, "autoscaling:EC2_INSTANCE_LAUNCHING") }, "hook", "noderoll enroll workers"},
 		{"image parameter outside the pattern", plain, func(p *fixture) {
-			p.Account.PutParameter("/golden/ami", "ami-0123456789abcdef0")
+			p.Account.SSM.PutParameter("/golden/ami", "ami-0123456789abcdef0")
 			p.launchFrom("/golden/ami:1")
 		}, "target", "such as ImageParameters=golden/ami\n"},
 		{"missing image parameter", plain, func(p *fixture) { p.launchFrom("/images/gone") }, "target", "aws ssm get-parameters --names /images/gone"},
@@ -301,7 +301,7 @@ func TestEachFaultFailsItsOwnCheckAndGivesTheFix(t *testing.T) {
 		{"Launch suspended", "groups: [{nodes: 1, suspended: [AZRebalance, Launch]}]", nil, "refusals", "--scaling-processes Launch --region"},
 		{"managed node group", "groups: [{nodes: 1, tags: {'eks:nodegroup-name': a}}]", nil, "refusals", `"Key":"noderoll.io/policy"`},
 		{"another's claim", "groups: [{nodes: 1, tags: {noderoll.io/rotation: theirs}}]", nil, "refusals", `"Key":"noderoll.io/rotation"`},
-		{"instance refresh", plain, func(p *fixture) { p.must(p.Account.StartRefresh(group)) }, "refresh", "cancel-instance-refresh --auto-scaling-group-name workers"},
+		{"instance refresh", plain, func(p *fixture) { p.must(p.Account.AutoScaling.StartRefresh(group)) }, "refresh", "cancel-instance-refresh --auto-scaling-group-name workers"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			p := newFixture(t, c.scenario)

@@ -39,13 +39,13 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	w := &world{T: t, account: account.New(account.Options{Clock: clock.New(time.Unix(1e9, 0))})}
 	w.client = autoscaling.NewFromConfig(w.account.Config("user"))
-	data := account.TemplateData{ImageID: w.account.PutImage(account.Image{}), InstanceType: "m5.large"}
+	data := account.TemplateData{ImageID: w.account.Images.Put(account.Image{}), InstanceType: "m5.large"}
 	var err error
-	w.templateID, err = w.account.CreateTemplate("workers", data)
+	w.templateID, err = w.account.LaunchTemplates.Create("workers", data)
 	w.must(err)
-	_, err = w.account.AddVersion("workers", data)
+	_, err = w.account.LaunchTemplates.AddVersion("workers", data)
 	w.must(err)
-	w.account.CreateLaunchConfiguration("old", data.ImageID, data.InstanceType)
+	w.account.LaunchConfigurations.Create("old", data.ImageID, data.InstanceType)
 	w.account.Before = func(call *account.Call) error {
 		create, _ := call.Input.(*autoscaling.CreateAutoScalingGroupInput)
 		update, _ := call.Input.(*autoscaling.UpdateAutoScalingGroupInput)
@@ -80,7 +80,7 @@ func (w *world) existing(change func(*account.GroupSpec)) {
 	if change != nil {
 		change(&spec)
 	}
-	w.must(w.account.CreateGroup(spec))
+	w.must(w.account.AutoScaling.CreateGroup(spec))
 }
 
 func (w *world) plan(lines ...string) (groupspec.Plan, error) {
@@ -123,7 +123,7 @@ func (w *world) wantWrites(want ...string) {
 }
 
 func (w *world) settings() types.AutoScalingGroup {
-	settings, _ := w.account.Settings("workers")
+	settings, _ := w.account.AutoScaling.Settings("workers")
 	return settings
 }
 
@@ -323,7 +323,7 @@ func TestGroupsWithAnotherOwnerAreRefused(t *testing.T) {
 
 func TestNothingIsAppliedIfTheGroupChangedWhileTheUserDecided(t *testing.T) {
 	for want, meanwhile := range map[string]func(*world){
-		"changed after the difference was shown": func(w *world) { w.must(w.account.SetDesired("workers", 9)) },
+		"changed after the difference was shown": func(w *world) { w.must(w.account.AutoScaling.SetDesired("workers", 9)) },
 		"is being rotated":                       func(w *world) { w.setTag("noderoll.io/rotation", "r-1") },
 	} {
 		w := newWorld(t)
@@ -391,7 +391,7 @@ func TestEnrollNeedsAGroupOfAClusterAndAValidName(t *testing.T) {
 func TestAGroupThatCannotBeRotatedIsNotEnrolled(t *testing.T) {
 	w := newWorld(t)
 	w.existing(nil)
-	w.must(w.account.Suspend("workers", "Launch"))
+	w.must(w.account.AutoScaling.Suspend("workers", "Launch"))
 	_, err := groupspec.PlanEnrollment(t.Context(), w.client, "workers", "")
 	wantText(t, err, `the stack would refuse to rotate group "workers": its Launch process is suspended`)
 }
@@ -399,7 +399,7 @@ func TestAGroupThatCannotBeRotatedIsNotEnrolled(t *testing.T) {
 func TestAPolicyTagCanBePutBackDuringARotation(t *testing.T) {
 	w := newWorld(t)
 	w.existing(func(s *account.GroupSpec) { s.Tags["noderoll.io/rotation"] = "r-1" })
-	w.must(w.account.Suspend("workers", "Launch"))
+	w.must(w.account.AutoScaling.Suspend("workers", "Launch"))
 	w.converge(func() (groupspec.Plan, error) { return groupspec.PlanEnrollment(t.Context(), w.client, "workers", "") })
 	w.wantTags(map[string]string{clusterTag: "owned", policyTag: "default", "noderoll.io/rotation": "r-1"})
 }

@@ -46,22 +46,22 @@ func inWorld(t *testing.T, test func(*testing.T, *world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{t: t, path: filepath.Join(t.TempDir(), "state.json"), clock: clock.New(time.Now())}
 		a := account.New(account.Options{Clock: w.clock})
-		_, templateErr := a.CreateTemplate(group, account.TemplateData{ImageID: a.PutImage(account.Image{}), InstanceType: "m6i.large"})
+		_, templateErr := a.LaunchTemplates.Create(group, account.TemplateData{ImageID: a.Images.Put(account.Image{}), InstanceType: "m6i.large"})
 		create := func(name string, size int) error {
-			return a.CreateGroup(account.GroupSpec{
+			return a.AutoScaling.CreateGroup(account.GroupSpec{
 				Name: name, Min: size, Max: size, Desired: size, Template: group, Version: "$Latest",
 				Running: []account.Running{{Count: size, Age: time.Hour}},
 			})
 		}
 		groupErr := errors.Join(create(group, size), create(other, 1))
-		_, versionErr := a.AddVersion(group, account.TemplateData{ImageID: a.PutImage(account.Image{})})
+		_, versionErr := a.LaunchTemplates.AddVersion(group, account.TemplateData{ImageID: a.Images.Put(account.Image{})})
 
 		machine := func(i account.Instance) kubernetes.Machine {
 			return kubernetes.Machine{Node: apps.Node{InstanceID: i.ID, Name: i.PrivateDNSName, Zone: i.Zone}}
 		}
 		config := kubernetes.Config{Clock: w.clock, Apps: []apps.App{{Name: "web", Kind: "Deployment", Replicas: new(6), Behaviour: apps.Behaviour{StopSeconds: 10}}}}
 		for _, name := range []string{group, other} {
-			for i := range a.Instances(name) {
+			for i := range a.AutoScaling.Instances(name) {
 				config.Nodes = append(config.Nodes, machine(i))
 			}
 		}
@@ -71,7 +71,7 @@ func inWorld(t *testing.T, test func(*testing.T, *world)) {
 		}
 		a.On.Launched = func(i account.Instance) {
 			w.clock.After(30*time.Second, func() {
-				if now, _ := a.Instance(i.ID); now.Alive() {
+				if now, _ := a.EC2.Instance(i.ID); now.Alive() {
 					cluster.Register(machine(i))
 					cluster.SetReady(i.ID, true)
 				}
@@ -152,7 +152,7 @@ func (w *world) versions() []int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	var versions []int
-	for i := range w.account.Instances(group) {
+	for i := range w.account.AutoScaling.Instances(group) {
 		if i.Alive() {
 			versions = append(versions, i.TemplateVersion)
 		}
@@ -211,7 +211,7 @@ func TestAbortWithNoLiveRunCarriesOutTheUndo(t *testing.T) {
 		if ended.Outcome != rotation.Aborted || len(ended.Problems) > 0 {
 			t.Errorf("ended %s with problems %q", ended.Outcome, ended.Problems)
 		}
-		if got, _ := w.account.Group(group); got.Desired != size || got.Max != size || got.Standby != 0 || got.Alive != size {
+		if got, _ := w.account.AutoScaling.Group(group); got.Desired != size || got.Max != size || got.Standby != 0 || got.Alive != size {
 			t.Errorf("the group was left as %+v", got)
 		}
 	})

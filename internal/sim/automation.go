@@ -57,7 +57,7 @@ func (w *World) rotationWritten(call *account.Call) *group {
 // release makes one image, and has every group launch it, or leaves that to the policies that follow it.
 func (w *World) release(behaviour scenario.Image) error {
 	image := w.newImage(behaviour)
-	w.Account.PutParameter(scenario.ImageParameter, image)
+	w.Account.SSM.PutParameter(scenario.ImageParameter, image)
 	var errs []error
 	for _, g := range w.groups {
 		if g.enrolled.Image == nil {
@@ -73,7 +73,7 @@ func (w *World) interrupt(id string) error {
 	w.reclaims[id] = cmp.Or(w.reclaims[id], w.Now().Add(warning))
 	w.events.timed++
 	w.clock.After(warning, func() { w.events.timed-- })
-	return w.Account.Interrupt(id)
+	return w.Account.EC2.Interrupt(id)
 }
 
 // rebootTime is how long a node is NotReady for a scheduled reboot.
@@ -86,12 +86,12 @@ func (w *World) schedule(g *group, id string, code ec2types.EventCode, after tim
 	}
 	setReady := func(ready bool) func() {
 		return func() {
-			if instance, _ := w.Account.Instance(id); instance.Alive() && w.Cluster.Node(id) != nil {
+			if instance, _ := w.Account.EC2.Instance(id); instance.Alive() && w.Cluster.Node(id) != nil {
 				w.Cluster.SetReady(id, ready)
 			}
 		}
 	}
-	return w.Account.Schedule(id, code, after, func() {
+	return w.Account.EC2.Schedule(id, code, after, func() {
 		w.promises.Outside(g.Name, setReady(false))
 		w.undoAfter(g, policy.Duration{Duration: rebootTime}, setReady(true))
 	})
@@ -99,7 +99,7 @@ func (w *World) schedule(g *group, id string, code ec2types.EventCode, after tim
 
 func (w *World) recommendRebalance(id string) error {
 	w.warnings[id] = cmp.Or(w.warnings[id], forever)
-	return w.Account.RecommendRebalance(id)
+	return w.Account.EC2.RecommendRebalance(id)
 }
 
 // forever is the deadline of an instance that has had a warning and may run on, so that no pod may be deleted from it.
@@ -109,7 +109,7 @@ var forever = Epoch.AddDate(100, 0, 0)
 func (w *World) ending() map[string]promises.Ending {
 	ends := map[string]promises.Ending{}
 	for _, g := range w.groups {
-		for instance := range w.Account.Instances(g.Name) {
+		for instance := range w.Account.AutoScaling.Instances(g.Name) {
 			reclaim, interrupted := w.reclaims[instance.ID]
 			if !interrupted && !fleet.State(instance.State).Leaving() {
 				if deadline, warned := w.warnings[instance.ID]; warned {
@@ -144,7 +144,7 @@ func (w *World) shuttingDown(instance account.Instance) {
 	if hook, hooked := w.holds[instance.ID]; hooked && instance.Ending.Reason != account.Lost {
 		w.promises.Released(instance.ID, hook.until)
 	}
-	hasRequests := w.Account.GetsRequests(instance.ID) || w.Now().Before(instance.RequestsEnd)
+	hasRequests := w.Account.ELB.GetsRequests(instance.ID) || w.Now().Before(instance.RequestsEnd)
 	w.promises.ShuttingDown(instance.ID, instance.Serving && hasRequests && instance.Ending.Reason != account.Lost)
 	w.measures.podsKilled += len(w.Cluster.PowerOff(instance.ID))
 }

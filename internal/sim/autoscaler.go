@@ -36,7 +36,7 @@ func (a *autoscaler) look() {
 	a.clock.After(autoscalerInterval, a.look)
 	placed, booting := 0, false
 	for _, g := range a.groups {
-		for _, instance := range slices.Collect(a.Account.Instances(g.Name)) {
+		for _, instance := range slices.Collect(a.Account.AutoScaling.Instances(g.Name)) {
 			if !staying(instance) {
 				continue
 			}
@@ -62,7 +62,7 @@ func (a *autoscaler) removeIfIdle(instance account.Instance) {
 	}
 	due := a.Now().Sub(a.idleSince[instance.ID]) >= a.scenario.Autoscaler.IdleFor.Duration ||
 		node == nil && a.Now().Sub(instance.Launched) >= unregisteredFor
-	if sizes, _ := a.Account.Group(instance.Group); !due || sizes.Desired <= sizes.Min {
+	if sizes, _ := a.Account.AutoScaling.Group(instance.Group); !due || sizes.Desired <= sizes.Min {
 		return
 	}
 	// A refusal, while the instance enters Standby for instance, is tried again at the next look.
@@ -77,19 +77,19 @@ func (a *autoscaler) removeIfIdle(instance account.Instance) {
 func (w *World) scaleDown(instance account.Instance) {
 	g := w.group(instance.Group)
 	w.stir()
-	w.promises.OutsideScalesDown(g.Name, func() { _ = w.Account.Terminate(instance.ID, true) })
-	if now, _ := w.Account.Instance(instance.ID); staying(instance) && !staying(now) {
-		sizes, _ := w.Account.Group(g.Name)
+	w.promises.OutsideScalesDown(g.Name, func() { _ = w.Account.AutoScaling.Terminate(instance.ID, true) })
+	if now, _ := w.Account.EC2.Instance(instance.ID); staying(instance) && !staying(now) {
+		sizes, _ := w.Account.AutoScaling.Group(g.Name)
 		g.ownersDesired = max(sizes.Min, g.ownersDesired-instance.Weight)
 	}
 }
 
 // RemoveUnregistered terminates an instance that has no node with a decrement, as cluster-autoscaler does.
 func (w *World) RemoveUnregistered(id string) (err error) {
-	instance, _ := w.Account.Instance(id)
-	remove := func() error { return w.Account.Terminate(id, true) }
+	instance, _ := w.Account.EC2.Instance(id)
+	remove := func() error { return w.Account.AutoScaling.Terminate(id, true) }
 	// An instance in Standby has had a replacement launched, even if its machine has died since.
-	replacing := slices.ContainsFunc(slices.Collect(w.Account.Instances(instance.Group)), func(i account.Instance) bool {
+	replacing := slices.ContainsFunc(slices.Collect(w.Account.AutoScaling.Instances(instance.Group)), func(i account.Instance) bool {
 		return fleet.State(i.State).InStandby()
 	})
 	if w.group(instance.Group).extra(w.Account) == 0 && !replacing {
@@ -105,11 +105,11 @@ func (a *autoscaler) grow(group string) {
 	copied := func(taint corev1.Taint) bool {
 		return !strings.HasPrefix(taint.Key, "status-taint.cluster-autoscaler.kubernetes.io/")
 	}
-	sizes, _ := a.Account.Group(group)
-	for instance := range a.Account.Instances(group) {
+	sizes, _ := a.Account.AutoScaling.Group(group)
+	for instance := range a.Account.AutoScaling.Instances(group) {
 		if a.Cluster.Usable(instance.ID) {
 			if sizes.Desired < sizes.Max && !slices.ContainsFunc(a.Cluster.Node(instance.ID).Spec.Taints, copied) {
-				must(a.Outside(group, func() error { return a.Account.SetDesired(group, sizes.Desired+1) }))
+				must(a.Outside(group, func() error { return a.Account.AutoScaling.SetDesired(group, sizes.Desired+1) }))
 			}
 			return
 		}

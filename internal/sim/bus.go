@@ -51,7 +51,7 @@ func (w *World) startBus() {
 		return
 	}
 	w.bus.chance = rand.New(rand.NewPCG(w.options.Seed, 4))
-	w.Account.Trail = true
+	w.Account.CloudTrail.Logging = true
 	w.Account.On.Event = func(event account.Event) {
 		payload, err := json.Marshal(event)
 		must(err)
@@ -138,6 +138,6 @@ func raise[Detail any](w *World, source, detailType string, detail Detail) {
 	if w.Account.On.Event != nil {
 		text, err := json.Marshal(detail)
 		must(err)
-		w.Account.On.Event(w.Account.NewEvent(source, detailType, text))
+		w.Account.On.Event(w.Account.EventBridge.NewEvent(source, detailType, text))
 	}
 }

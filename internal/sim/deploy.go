@@ -66,16 +66,16 @@ func (w *World) deploy() (err error) {
 		parameters["SubnetIds"], parameters["SecurityGroupIds"] = "subnet-1,subnet-2", "sg-1"
 	}
 	if w.scenario.Access == scenario.Kubeconfig {
-		parameters["KubeconfigSecretArn"] = w.Account.PutSecret("kubeconfig", kubeconfig)
+		parameters["KubeconfigSecretArn"] = w.Account.SecretsManager.PutSecret("kubeconfig", kubeconfig)
 	} else {
-		w.Account.PutCluster(account.Cluster{Name: ClusterName, Endpoint: clusterEndpoint})
+		w.Account.EKS.PutCluster(account.Cluster{Name: ClusterName, Endpoint: clusterEndpoint})
 	}
 	w.stack.options = stack.Options{Name: StackName, Region: w.Account.Region(), AccountID: w.Account.ID(), Parameters: parameters}
 	if w.stack.template, err = w.Deployed(or(w.options.Template, noderoll.Template)); err != nil {
 		return err
 	}
 	for _, table := range w.stack.template.Tables {
-		w.Account.CreateTable(table.Name, table.PartitionKey, table.SortKey)
+		w.Account.DynamoDB.CreateTable(table.Name, table.PartitionKey, table.SortKey)
 	}
 	for _, f := range w.stack.template.Functions {
 		w.stack.functions = append(w.stack.functions, &function{
@@ -83,10 +83,10 @@ func (w *World) deploy() (err error) {
 			activity: activity{called: Epoch.Add(-w.scenario.Functions.Idle.Duration)},
 		})
 	}
-	w.Account.Executions, w.Account.Functions = stepFunctions{w}, hookFunctions{w}
+	w.Account.StepFunctions.Executions, w.Account.Lambda.Functions = stepFunctions{w}, hookFunctions{w}
 	w.state = newState(w.Account)
 	document, err := json.Marshal(w.scenario.Policy)
-	w.Account.PutParameter("/noderoll/policies/"+policyName, string(document))
+	w.Account.SSM.PutParameter("/noderoll/policies/"+policyName, string(document))
 	// A test's own role is all that is granted, so noderoll.RBAC there leaves out the right to patch Deployments.
 	if w.options.RBAC == nil {
 		err = errors.Join(err, w.stack.applyRBAC(noderoll.StartFirstRBAC))
@@ -193,7 +193,7 @@ func (w *World) authenticate(token string) int {
 		}
 		return 0
 	}
-	if accessKeyID, err := w.Account.CheckToken(token); err != nil || len(w.stack.roleOf(accessKeyID).KubernetesGroups) == 0 {
+	if accessKeyID, err := w.Account.EKS.CheckToken(token); err != nil || len(w.stack.roleOf(accessKeyID).KubernetesGroups) == 0 {
 		return http.StatusUnauthorized
 	}
 	return 0

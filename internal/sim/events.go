@@ -85,9 +85,9 @@ func (w *World) missedEvents() []string {
 // Outside runs a change to a group, its instances or its nodes as the doing of somebody other than noderoll.
 func (w *World) Outside(group string, change func() error) (err error) {
 	w.stir()
-	before, _ := w.Account.Group(group)
+	before, _ := w.Account.AutoScaling.Group(group)
 	w.promises.Outside(group, func() { err = change() })
-	if after, _ := w.Account.Group(group); after.Desired != before.Desired {
+	if after, _ := w.Account.AutoScaling.Group(group); after.Desired != before.Desired {
 		w.group(group).ownersDesired = after.Desired
 	}
 	return err
@@ -135,8 +135,8 @@ func (w *World) changeGroup(g *group, action scenario.Action) error {
 	case action.AddApp != nil:
 		return w.Cluster.AddApp(*action.AddApp)
 	case action.Alarm != nil:
-		w.Account.SetAlarm(action.Alarm.Name, cwtypes.StateValueAlarm)
-		w.undoAfter(g, action.Alarm.For, func() { w.Account.SetAlarm(action.Alarm.Name, cwtypes.StateValueOk) })
+		w.Account.CloudWatch.SetAlarm(action.Alarm.Name, cwtypes.StateValueAlarm)
+		w.undoAfter(g, action.Alarm.For, func() { w.Account.CloudWatch.SetAlarm(action.Alarm.Name, cwtypes.StateValueOk) })
 		return nil
 	case action.Scale != nil:
 		return w.Account.Do(&autoscaling.UpdateAutoScalingGroupInput{
@@ -144,14 +144,14 @@ func (w *World) changeGroup(g *group, action scenario.Action) error {
 			MinSize:              size(action.Scale.Min), DesiredCapacity: size(action.Scale.Desired), MaxSize: size(action.Scale.Max),
 		})
 	case action.FailLaunches != nil:
-		w.undoAfter(g, action.FailLaunches.For, func() { must(w.Account.FailLaunches(g.Name, account.LaunchFailure{})) })
-		return w.Account.FailLaunches(g.Name, account.LaunchFailure{Message: action.FailLaunches.Message})
+		w.undoAfter(g, action.FailLaunches.For, func() { must(w.Account.AutoScaling.FailLaunches(g.Name, account.LaunchFailure{})) })
+		return w.Account.AutoScaling.FailLaunches(g.Name, account.LaunchFailure{Message: action.FailLaunches.Message})
 	case action.TerraformApply != nil:
 		return w.applyTerraform(g, *action.TerraformApply)
 	case action.InstanceRefresh:
-		err := w.Account.StartRefresh(g.Name)
+		err := w.Account.AutoScaling.StartRefresh(g.Name)
 		if err == nil {
-			w.clock.After(refreshTime, func() { must(w.Account.EndRefresh(g.Name)) })
+			w.clock.After(refreshTime, func() { must(w.Account.AutoScaling.EndRefresh(g.Name)) })
 		}
 		return err
 	case action.NewVersion != nil:
@@ -175,9 +175,9 @@ func (w *World) changeNode(g *group, action scenario.Action) error {
 	case err != nil:
 		return err
 	case action.LoseInstance != nil:
-		return w.Account.Lose(id)
+		return w.Account.EC2.Lose(id)
 	case action.Terminate != nil:
-		return w.Account.Terminate(id, false)
+		return w.Account.AutoScaling.Terminate(id, false)
 	case action.Interrupt != nil:
 		return w.interrupt(id)
 	case action.Retire != nil:

@@ -66,7 +66,7 @@ func (w *World) addGroup(spec scenario.Group) error {
 		return fmt.Errorf("group %s: %w", g.Name, err)
 	}
 	g.declared = g.asCopied(w.groupSpec(g))
-	if err := w.Account.CreateGroup(g.declared); err != nil {
+	if err := w.Account.AutoScaling.CreateGroup(g.declared); err != nil {
 		return err
 	}
 	if g.CapacityRebalance {
@@ -76,11 +76,11 @@ func (w *World) addGroup(spec scenario.Group) error {
 		}
 	}
 	for _, process := range g.Suspended {
-		if err := w.Account.Suspend(g.Name, process); err != nil {
+		if err := w.Account.AutoScaling.Suspend(g.Name, process); err != nil {
 			return err
 		}
 	}
-	for instance := range w.Account.Instances(g.Name) {
+	for instance := range w.Account.AutoScaling.Instances(g.Name) {
 		g.first = append(g.first, instance.ID)
 	}
 	g.asked, err = g.ask(w.rotateRequest(g), w.Now())
@@ -104,7 +104,7 @@ func (w *World) groupSpec(g *group) account.GroupSpec {
 		document, err := json.Marshal(g.Policy)
 		must(err)
 		g.enrolled, spec.Tags[fleet.PolicyTag] = *g.Policy, fmt.Sprint("group-", len(w.groups))
-		w.Account.PutParameter(fleet.PolicyPath+spec.Tags[fleet.PolicyTag], string(document))
+		w.Account.SSM.PutParameter(fleet.PolicyPath+spec.Tags[fleet.PolicyTag], string(document))
 	}
 	if hook := g.LifecycleHook; hook != nil {
 		spec.Hooks = []astypes.LifecycleHookSpecification{{
@@ -130,7 +130,7 @@ func (w *World) groupSpec(g *group) account.GroupSpec {
 				name = fmt.Sprintf("service-%d-of-%d", i+1, b.TargetGroups)
 			}
 			g.balancers = append(g.balancers, name)
-			w.Account.CreateBalancer(account.Balancer{
+			w.Account.ELB.CreateBalancer(account.Balancer{
 				Name: name, Classic: b.Kind == scenario.Classic, DeregistrationDelay: b.DeregistrationDelay.Duration,
 			})
 		}
@@ -171,7 +171,7 @@ func (g *group) firstUnits() (units int) {
 // it counts instances of the lightest type.
 func (g *group) beyond(a *account.Account, desired int) int {
 	units := 0
-	for instance := range a.Instances(g.Name) {
+	for instance := range a.AutoScaling.Instances(g.Name) {
 		if staying(instance) {
 			units += instance.Weight
 		}

@@ -316,11 +316,11 @@ func TestARebalanceIsJudgedByTheZonesBeforeTheRotation(t *testing.T) {
 	// Node 1 is in the second zone, and nodes 0 and 2, which have the pods, in the first.
 	crowded := fleetOf("nodes: 3, zones: 2", db, "name: web, kind: StatefulSet, node: 2")
 	emptyTheZone := func(r rogue) {
-		check(r.t, r.Outside(workers, func() error { return r.Account.Terminate(r.id(1), true) }))
+		check(r.t, r.Outside(workers, func() error { return r.Account.AutoScaling.Terminate(r.id(1), true) }))
 	}
 	end := func(r rogue) {
 		r.store(func(s *rotation.Rotation) { s.Outcome, s.Summary = rotation.Failed, "AZRebalance will act" })
-		check(r.t, r.Account.Resume(workers, "AZRebalance"))
+		check(r.t, r.Account.AutoScaling.Resume(workers, "AZRebalance"))
 		r.wait(5 * time.Minute)
 		equal(r.t, "pods killed", result(r.t, r.World).PodsKilled, 1)
 	}

@@ -22,7 +22,7 @@ func (w *World) buildCluster() (err error) {
 		Apps: w.scenario.Apps, Objects: w.scenario.Objects(),
 	}
 	for _, g := range w.groups {
-		for instance := range w.Account.Instances(g.Name) {
+		for instance := range w.Account.AutoScaling.Instances(g.Name) {
 			if first, copied := g.copied[instance.ID]; !copied || first.Node != nil {
 				config.Nodes = append(config.Nodes, w.machine(instance))
 			}
@@ -118,7 +118,7 @@ func (w *World) watchMachines() {
 		}
 	}
 	w.Cluster.OnNode = func(id string) {
-		instance, _ := w.Account.Instance(id)
+		instance, _ := w.Account.EC2.Instance(id)
 		if g := w.group(instance.Group); g != nil && g.targets != nil {
 			g.targets.follow(id)
 		}
@@ -138,7 +138,7 @@ func (w *World) boot(instance account.Instance) {
 		return
 	}
 	w.clock.After(g.Boot.Registers.Duration, func() {
-		if now, _ := w.Account.Instance(instance.ID); now.Alive() {
+		if now, _ := w.Account.EC2.Instance(instance.ID); now.Alive() {
 			w.Cluster.Register(w.machine(instance))
 		}
 	})

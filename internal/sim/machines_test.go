@@ -105,7 +105,7 @@ func TestATargetFailsItsHealthCheckWhileItsNodeIsReady(t *testing.T) {
 groups: [{loadBalancer: {kind: `+kind+`}, newImage: {failsHealthCheck: true}}]
 events: [{at: 10s, failHealthCheck: {node: 1, for: 1m}}, {at: 30s, failHealthCheck: {node: 1, for: 2m}}]`)
 			healthy := func(n int) func() bool {
-				return func() bool { return w.Account.HealthyTargets("ingress-1") == n }
+				return func() bool { return w.Account.ELB.HealthyTargets("ingress-1") == n }
 			}
 			equal(t, "seconds until the target fails", secondsUntil(t, w, healthy(2)), 10)
 			equal(t, "its node is usable", w.Cluster.Usable(w.FirstInstances(workers)[1]), true)
@@ -114,7 +114,7 @@ events: [{at: 10s, failHealthCheck: {node: 1, for: 1m}}, {at: 30s, failHealthChe
 			id := scaleOut(t, w, workers, 1)[0]
 			w.RunFor(t.Context(), time.Hour)
 			equal(t, "the new node is usable", w.Cluster.Usable(id), true)
-			equal(t, "healthy targets", w.Account.HealthyTargets("ingress-1"), 3)
+			equal(t, "healthy targets", w.Account.ELB.HealthyTargets("ingress-1"), 3)
 		})
 	}
 }

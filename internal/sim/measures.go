@@ -109,7 +109,7 @@ func workloadsLeftDown(w *World) int {
 		}
 	}
 	for _, g := range w.groups {
-		for instance := range w.Account.Instances(g.Name) {
+		for instance := range w.Account.AutoScaling.Instances(g.Name) {
 			for _, pod := range w.Cluster.Pods(instance.ID) {
 				if pod.Broken && !pod.Terminating {
 					down[workloadName{pod.Namespace, pod.Workload}] = true
@@ -133,7 +133,7 @@ func (w *World) measureInvocation(f *function, took time.Duration) {
 }
 
 func (w *World) cost(transitions int) float64 {
-	units := w.Account.Units()
+	units := w.Account.DynamoDB.Units()
 	return float64(transitions)*transitionPrice +
 		float64(w.measures.invocations+len(w.Hooks))*requestPrice + w.measures.gbSeconds*gbSecondPrice +
 		units.Write*writeUnitPrice + units.Read*readUnitPrice

@@ -55,8 +55,8 @@ func TestExtraInstancesAreCountedOverAllGroupsAtOnce(t *testing.T) {
 	w.RunFor(t.Context(), time.Minute)
 	equal(t, "after the owner's scaling", result(t, w).PeakExtraInCluster, 0)
 
-	check(t, w.Account.SetDesired(workers, 6))
-	check(t, w.Account.SetDesired("batch", 5))
+	check(t, w.Account.AutoScaling.SetDesired(workers, 6))
+	check(t, w.Account.AutoScaling.SetDesired("batch", 5))
 	w.RunFor(t.Context(), time.Minute)
 	r := result(t, w)
 	equal(t, "in the cluster", r.PeakExtraInCluster, 3)

@@ -155,7 +155,7 @@ func (w *World) trigger(ctx context.Context, request api.Request, response *api.
 
 // instanceNamed is the ID of the group's instance that has this ID or node, or empty.
 func (w *World) instanceNamed(g *group, name string) string {
-	for instance := range w.Account.Instances(g.Name) {
+	for instance := range w.Account.AutoScaling.Instances(g.Name) {
 		node := w.Cluster.Node(instance.ID)
 		if instance.ID == name || node != nil && (node.Name == name || strings.HasPrefix(node.Name, name+".")) {
 			return instance.ID

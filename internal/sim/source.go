@@ -89,7 +89,7 @@ func (w *World) sharedImage(behaviour scenario.Image, isNew bool) string {
 }
 
 func (w *World) newImage(behaviour scenario.Image) string {
-	id := w.Account.PutImage(account.Image{Name: fmt.Sprintf("node-%d", len(w.images)+1)})
+	id := w.Account.Images.Put(account.Image{Name: fmt.Sprintf("node-%d", len(w.images)+1)})
 	w.images[id] = behaviour
 	return id
 }
@@ -101,7 +101,7 @@ func (s *source) publish(image string) error {
 	case s.spec.Change == scenario.NewOverride:
 		return s.add(s.lines[1], next, true)
 	case s.parameter != "":
-		s.account.PutParameter(s.parameter, image)
+		s.account.SSM.PutParameter(s.parameter, image)
 		s.lines[0].wanted = next
 		return nil
 	}
@@ -140,12 +140,12 @@ func (s *source) add(l *line, next content, use bool) (err error) {
 	}
 	switch {
 	case s.spec.Launch == scenario.Configuration:
-		s.account.CreateLaunchConfiguration(l.configuration(len(l.versions)), next.image, l.instanceType)
+		s.account.LaunchConfigurations.Create(l.configuration(len(l.versions)), next.image, l.instanceType)
 	case len(l.versions) == 1:
-		_, err = s.account.CreateTemplate(l.name, data)
-		err = errors.Join(err, s.account.TagTemplate(l.name, map[string]string{"noderoll.io/cluster": ClusterName}))
+		_, err = s.account.LaunchTemplates.Create(l.name, data)
+		err = errors.Join(err, s.account.LaunchTemplates.Tag(l.name, map[string]string{"noderoll.io/cluster": ClusterName}))
 	default:
-		_, err = s.account.AddVersion(l.name, data)
+		_, err = s.account.LaunchTemplates.AddVersion(l.name, data)
 	}
 	if err != nil || !use {
 		return err
@@ -156,10 +156,10 @@ func (s *source) add(l *line, next content, use bool) (err error) {
 func (s *source) use(l *line, version int) error {
 	l.inUse, l.wanted = version, l.versions[version-1]
 	if s.parameter != "" {
-		s.account.PutParameter(s.parameter, l.wanted.image)
+		s.account.SSM.PutParameter(s.parameter, l.wanted.image)
 	}
 	if s.spec.Version == scenario.Default {
-		return s.account.SetDefaultVersion(l.name, version)
+		return s.account.LaunchTemplates.SetDefaultVersion(l.name, version)
 	}
 	return nil
 }
@@ -173,7 +173,7 @@ func (w *World) followTemplates() {
 		if g.enrolled.Image == nil || g.Launch != scenario.Template || g.Version == scenario.Pinned {
 			continue
 		}
-		images, inUse := w.Account.TemplateImages(l.name)
+		images, inUse := w.Account.LaunchTemplates.Images(l.name)
 		for _, image := range images[len(l.versions):] {
 			l.versions = append(l.versions, content{image: image, team: l.wanted.team})
 		}

@@ -91,9 +91,9 @@ func (t *targets) register(balancer, id string, wanted bool) {
 	switch {
 	case wanted == t.registered[key]:
 	case wanted:
-		must(t.account.RegisterTarget(balancer, id))
+		must(t.account.ELB.RegisterTarget(balancer, id))
 	default:
-		must(t.account.DeregisterTarget(balancer, id))
+		must(t.account.ELB.DeregisterTarget(balancer, id))
 	}
 	t.registered[key] = wanted
 }
@@ -118,13 +118,13 @@ func (t *targets) fail(id string) (mend func()) {
 }
 
 func (t *targets) checkHealth(id string) {
-	instance, _ := t.account.Instance(id)
+	instance, _ := t.account.EC2.Instance(id)
 	switch {
 	case instance.Serving == t.passes(instance):
 	case instance.Serving:
-		must(t.account.SetServing(id, false))
+		must(t.account.ELB.SetServing(id, false))
 	default:
-		t.clock.After(healthyAfter, func() { must(t.account.SetServing(id, t.passes(instance))) })
+		t.clock.After(healthyAfter, func() { must(t.account.ELB.SetServing(id, t.passes(instance))) })
 	}
 }
 

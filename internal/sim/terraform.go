@@ -54,7 +54,7 @@ func (w *World) applyTerraform(g *group, apply scenario.TerraformApply) error {
 	}
 	for _, process := range g.Suspended {
 		if !now.IsSuspended(process) {
-			errs = append(errs, w.Account.Suspend(g.Name, process))
+			errs = append(errs, w.Account.AutoScaling.Suspend(g.Name, process))
 		}
 	}
 	return errors.Join(errs...)

@@ -18,8 +18,8 @@ type truth struct{ *World }
 
 // Group is a group as it is now, whatever the read lag, with the instances that run or are in Standby.
 func (w *World) Group(name string) fleet.Group {
-	sizes, _ := w.Account.Group(name)
-	settings, _ := w.Account.Settings(name)
+	sizes, _ := w.Account.AutoScaling.Group(name)
+	settings, _ := w.Account.AutoScaling.Settings(name)
 	g := fleet.Group{
 		Name: name, Min: sizes.Min, Desired: sizes.Desired, Max: sizes.Max,
 		Tags: map[string]string{}, Instances: make([]fleet.Instance, 0, sizes.Alive),
@@ -36,7 +36,7 @@ func (w *World) Group(name string) fleet.Group {
 	for _, process := range settings.SuspendedProcesses {
 		g.Suspended = append(g.Suspended, aws.ToString(process.ProcessName))
 	}
-	for i := range w.Account.Instances(name) {
+	for i := range w.Account.AutoScaling.Instances(name) {
 		// A machine that is lost in Standby stays listed, and somebody has to take it out.
 		if state := fleet.State(i.State); i.Alive() || state.InStandby() {
 			g.Instances = append(g.Instances, fleet.Instance{ID: i.ID, Zone: i.Zone, Type: i.Type, State: state, Weight: i.Weight, LaunchedAt: i.Launched})
@@ -49,12 +49,12 @@ func (w *World) Group(name string) fleet.Group {
 func (w *World) Outdated(group string) []string {
 	g := w.group(group)
 	var ids []string
-	for instance := range w.Account.Instances(group) {
+	for instance := range w.Account.AutoScaling.Instances(group) {
 		if staying(instance) && g.outdates(instance) {
 			ids = append(ids, instance.ID)
 		}
 	}
-	for _, instance := range w.Account.WarmInstances(group) {
+	for _, instance := range w.Account.AutoScaling.WarmInstances(group) {
 		if g.source.differs(instance, g.asked.policy.IgnoreTagChanges) {
 			ids = append(ids, instance.ID)
 		}
@@ -77,7 +77,7 @@ func (g *group) outdates(instance account.Instance) bool {
 // Group adds the machines that are lost and that the group still counts, until its health check.
 func (t truth) Group(name string) fleet.Group {
 	g := t.World.Group(name)
-	for i := range t.Account.Instances(name) {
+	for i := range t.Account.AutoScaling.Instances(name) {
 		if state := fleet.State(i.State); !i.Alive() && state.Counted() {
 			g.Instances = append(g.Instances, fleet.Instance{ID: i.ID, Zone: i.Zone, State: state, Weight: i.Weight, LaunchedAt: i.Launched})
 		}
@@ -93,7 +93,7 @@ func (t truth) MaxExtraInstances() int {
 }
 
 func (t truth) GroupOf(id string) string {
-	instance, _ := t.Account.Instance(id)
+	instance, _ := t.Account.EC2.Instance(id)
 	return instance.Group
 }
 
@@ -103,10 +103,10 @@ func (t truth) HealthyTargets(group string) (units int) {
 	case g.LoadBalancer == nil || g.controlled():
 		return 0
 	case g.heaviest() == 1:
-		return t.Account.HealthyTargets(g.balancers[0])
+		return t.Account.ELB.HealthyTargets(g.balancers[0])
 	}
-	for instance := range t.Account.Instances(group) {
-		if t.Account.GetsRequests(instance.ID) {
+	for instance := range t.Account.AutoScaling.Instances(group) {
+		if t.Account.ELB.GetsRequests(instance.ID) {
 			units += instance.Weight
 		}
 	}
@@ -118,7 +118,7 @@ func (t truth) Heaviest(group string) int { return t.group(group).heaviest() }
 func (t truth) ScalesInAfterExit() bool { return t.Account.Assume.ScalesInAfterExitStandby }
 
 func (t truth) Told(group string, at, deadline time.Time) bool {
-	return t.Account.Told(group, at, deadline)
+	return t.Account.AutoScaling.Told(group, at, deadline)
 }
 
 func (t truth) Forced(id string) bool {

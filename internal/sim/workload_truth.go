@@ -14,14 +14,14 @@ import (
 )
 
 func (t truth) Instance(id string) promises.Instance {
-	instance, _ := t.Account.Instance(id)
+	instance, _ := t.Account.EC2.Instance(id)
 	return t.describe(instance)
 }
 
 func (t truth) Instances() []promises.Instance {
 	var all []promises.Instance
 	for _, g := range t.groups {
-		for instance := range t.Account.Instances(g.Name) {
+		for instance := range t.Account.AutoScaling.Instances(g.Name) {
 			if staying(instance) {
 				all = append(all, t.describe(instance))
 			}
@@ -39,7 +39,7 @@ func (t truth) describe(instance account.Instance) promises.Instance {
 		ID: instance.ID, Group: instance.Group, Image: instance.ImageID, Launched: instance.Launched,
 		Outdated: t.group(instance.Group).outdates(instance), Standby: fleet.State(instance.State).InStandby(),
 		Ending: interrupted || !staying(instance), BreaksApps: image.BreaksApps,
-		Deregistered: t.group(instance.Group).LoadBalancer != nil && !t.Account.GetsRequests(instance.ID),
+		Deregistered: t.group(instance.Group).LoadBalancer != nil && !t.Account.ELB.GetsRequests(instance.ID),
 		RequestsEnd:  instance.RequestsEnd,
 	}
 }
@@ -53,7 +53,7 @@ func (t truth) TargetImages(group string) []string {
 }
 
 func (t truth) NextNode(id string) *corev1.Node {
-	instance, _ := t.Account.Instance(id)
+	instance, _ := t.Account.EC2.Instance(id)
 	instance.ID, instance.PrivateDNSName = "next", "next"
 	instance.ImageID = t.group(instance.Group).source.lineOf(instance).wanted.image
 	node, image := t.machine(instance).Object(), t.images[instance.ImageID]
@@ -74,9 +74,9 @@ func (t truth) MayDip(group string) bool {
 }
 
 func (t truth) ZonesEven(group string) bool {
-	settings, _ := t.Account.Settings(group)
+	settings, _ := t.Account.AutoScaling.Settings(group)
 	counts := make([]int, len(settings.AvailabilityZones))
-	for instance := range t.Account.Instances(group) {
+	for instance := range t.Account.AutoScaling.Instances(group) {
 		// A copy of a real group may have an instance in a zone that the group has given up.
 		zone := slices.Index(settings.AvailabilityZones, instance.Zone)
 		if zone >= 0 && fleet.State(instance.State).Counted() {

@@ -140,7 +140,7 @@ func New(s scenario.Scenario, options Options) (*World, error) {
 	w.Account.Assume = s.Account.Assumptions
 	w.Account.Faults = account.Faults{Lag: s.Account.ReadLag.Duration, PageSize: s.Account.PageSize, InstanceQuota: s.Account.InstanceQuota}
 	for _, alarm := range s.Alarms {
-		w.Account.SetAlarm(alarm, cwtypes.StateValueOk)
+		w.Account.CloudWatch.SetAlarm(alarm, cwtypes.StateValueOk)
 	}
 	if err := w.deploy(); err != nil {
 		return nil, fmt.Errorf("deploy the stack: %w", err)

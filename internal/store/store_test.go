@@ -47,7 +47,7 @@ func check(t testing.TB, err error) {
 
 func newDynamo() (*account.Account, store.Table) {
 	a := account.New(account.Options{Clock: clock.New(now)})
-	a.CreateTable(tableName, "pk", "sk")
+	a.DynamoDB.CreateTable(tableName, "pk", "sk")
 	return a, store.NewDynamo(dynamodb.NewFromConfig(a.Config("TEST")), tableName)
 }
 
@@ -184,7 +184,7 @@ func TestFullestRotationFitsInOneItem(t *testing.T) {
 	if asJSON(t, opened(t, table).Rotation) != asJSON(t, record.Rotation) {
 		t.Error("it does not read back the same")
 	}
-	t.Logf("%d KB", a.LargestItem()/1024)
+	t.Logf("%d KB", a.DynamoDB.LargestItem()/1024)
 }
 
 func TestFullestLedgerFitsInOneItem(t *testing.T) {
@@ -204,7 +204,7 @@ func TestFullestLedgerFitsInOneItem(t *testing.T) {
 	if asJSON(t, read.Value) != asJSON(t, ledger.Value) {
 		t.Error("it does not read back the same")
 	}
-	t.Logf("%d KB", a.LargestItem()/1024)
+	t.Logf("%d KB", a.DynamoDB.LargestItem()/1024)
 }
 
 // names makes up what a large cluster might call things.

@@ -112,7 +112,7 @@ func TestReadsTrailWritesByTheLag(t *testing.T) {
 	w.wait(29)
 	w.expect(2, "Terminating InService InService")
 
-	w.ok(w.SetDesired(*workers, 3))
+	w.ok(w.AutoScaling.SetDesired(*workers, 3))
 	w.wait(10)
 	w.expect(3, "InService InService")
 	w.refused(errorOf(ec2.NewFromConfig(w.config).DescribeInstances(w.ctx, &ec2.DescribeInstancesInput{InstanceIds: []string{w.newest().ID}})), "InvalidInstanceID.NotFound", "")
@@ -163,9 +163,9 @@ func TestEC2DescribesInstancesByFilter(t *testing.T) {
 
 func TestTemplateVersionsInheritAndResolveAliases(t *testing.T) {
 	w := newWorld(t, func(_ *world, s *account.GroupSpec) { s.Version = "" })
-	w.Trail = true
+	w.CloudTrail.Logging = true
 	client, name := ec2.NewFromConfig(w.config), new("nodes")
-	w.PutParameter("/images/node", "ami-new")
+	w.SSM.PutParameter("/images/node", "ami-new")
 	create := &ec2.CreateLaunchTemplateVersionInput{
 		LaunchTemplateName: name, SourceVersion: new("1"), ClientToken: new("once"),
 		LaunchTemplateData: &ec2types.RequestLaunchTemplateData{

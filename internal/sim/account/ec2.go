@@ -1,95 +1,88 @@
 package account
 
 import (
-	"cmp"
-	"maps"
-	"math"
-	"slices"
-	"strings"
+	"fmt"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/noderoll/noderoll/internal/sim/wildcard"
 )
 
-const (
-	maxFilterValues = 200
-	// terminatedVisibility is how long EC2 goes on describing a terminated instance.
-	terminatedVisibility = time.Hour
-)
-
-// ec2Filter makes one test of a request's filters, over tags and the named fields of a resource.
-func ec2Filter[T any](filters []ec2types.Filter, tags func(T) []ec2types.Tag, fields map[string]func(T) string) (func(T) bool, error) {
-	var tests []func(T) bool
-	values := 0
-	for _, filter := range filters {
-		if values += len(filter.Values); values > maxFilterValues {
-			return nil, refusal("FilterLimitExceeded", "The maximum number of filter values specified on a single call is %d", maxFilterValues)
-		}
-		name, wanted := aws.ToString(filter.Name), anyOf(filter.Values)
-		if field, ok := fields[name]; ok {
-			tests = append(tests, func(resource T) bool { return wanted(field(resource)) })
-			continue
-		}
-		matches := tagMatcher(name, wanted)
-		if matches == nil {
-			return nil, unsupported("the filter " + name)
-		}
-		tests = append(tests, func(resource T) bool {
-			return slices.ContainsFunc(tags(resource), func(tag ec2types.Tag) bool { return matches(*tag.Key, *tag.Value) })
-		})
-	}
-	return func(resource T) bool {
-		return !slices.ContainsFunc(tests, func(passes func(T) bool) bool { return !passes(resource) })
-	}, nil
+// EC2 holds every instance that the account has ever had.
+type EC2 struct {
+	env         *Environment
+	eventBridge *EventBridge
+	instances   catalog[*instance]
 }
 
-func anyOf(values []string) func(string) bool {
-	exact := sets.New(values...)
-	patterns := slices.DeleteFunc(slices.Clone(values), func(value string) bool { return !strings.ContainsAny(value, "*?") })
-	return func(text string) bool {
-		return exact.Has(text) || slices.ContainsFunc(patterns, func(pattern string) bool { return wildcard.Match(pattern, text) })
+// terminatedVisibility is how long EC2 goes on describing a terminated instance.
+const terminatedVisibility = time.Hour
+
+// Instance finds an instance, even one that is long gone.
+func (s *EC2) Instance(id string) (Instance, bool) {
+	if i, ok := s.instances.get(id); ok {
+		return i.Instance, true
 	}
+	return Instance{}, false
 }
 
-// ec2Paging has no page size unless one is asked for, which a request for particular ids may not do.
-func ec2Paging(ids []string, token *string, size *int32) (paging, error) {
-	switch {
-	case size == nil:
-		return paging{token, nil, math.MaxInt32, math.MaxInt32}, nil
-	case len(ids) > 0:
-		return paging{}, refusal("InvalidParameterCombination", "A list of ids cannot be used with the parameter maxResults")
-	case *size < 5:
-		return paging{}, invalid("Value ( %d ) for parameter maxResults is invalid. Expecting a value of at least 5.", *size)
+func (s *EC2) withInstance(id string, do func(*instance)) error {
+	i, ok := s.instances.get(id)
+	if !ok {
+		return fmt.Errorf("no instance %q", id)
 	}
-	return paging{token, size, 1000, 1000}, nil
+	do(i)
+	return nil
 }
 
-// machine is what EC2 currently says of an instance's state. It is empty if EC2 does not know the instance.
-func (a *Account) machine(i *instance) ec2types.InstanceStateName {
-	if !i.gone.IsZero() && a.now().Sub(i.gone) > terminatedVisibility {
+func (s *EC2) identify(i *instance) {
+	n := len(s.instances.all)
+	x, y, z := n/250/256, n/250%256, n%250+4
+	for taken := i.ID == ""; taken; _, taken = s.instances.get(i.ID) {
+		i.ID = s.env.newID("i")
+	}
+	i.PrivateIP = fmt.Sprintf("10.%d.%d.%d", x, y, z)
+	i.PrivateDNSName = fmt.Sprintf("ip-10-%d-%d-%d.%s.compute.internal", x, y, z, s.env.region)
+	s.instances.put(i.ID, i)
+	i.count(+1)
+	i.past.record(s.env, i.Instance)
+}
+
+func (s *EC2) atInstanceQuota() bool {
+	if s.env.Faults.InstanceQuota == 0 {
+		return false
+	}
+	running := 0
+	for _, i := range s.instances.all {
+		if i.Alive() {
+			running++
+		}
+	}
+	return running >= s.env.Faults.InstanceQuota
+}
+
+// seenByEC2 is what EC2 currently says of an instance's state, or empty if EC2 does not know the instance.
+func (i *instance) seenByEC2() ec2types.InstanceStateName {
+	if !i.gone.IsZero() && i.env.now().Sub(i.gone) > terminatedVisibility {
 		return ""
 	}
-	seen, _ := i.past.seen(a)
+	seen, _ := i.past.seen(i.env)
 	return seen.Machine
 }
 
-func (a *Account) describeMachines(in *ec2.DescribeInstancesInput) (*ec2.DescribeInstancesOutput, error) {
+func (s *EC2) describeInstances(in *ec2.DescribeInstancesInput) (*ec2.DescribeInstancesOutput, error) {
 	for _, id := range in.InstanceIds {
-		if i, ok := a.instances.get(id); !ok || a.machine(i) == "" {
+		if i, ok := s.instances.get(id); !ok || i.seenByEC2() == "" {
 			return nil, refusal("InvalidInstanceID.NotFound", "The instance ID '%s' does not exist", id)
 		}
 	}
-	wanted, err := ec2Filter(in.Filters, func(i *instance) []ec2types.Tag { return i.tags }, map[string]func(*instance) string{
-		"instance-id":         func(i *instance) string { return i.ID },
-		"image-id":            func(i *instance) string { return i.ImageID },
-		"private-dns-name":    func(i *instance) string { return i.PrivateDNSName },
-		"instance-state-name": func(i *instance) string { return string(a.machine(i)) },
-	})
+	wanted, err := ec2Filter(in.Filters, func(i *instance) []ec2types.Tag { return i.tags },
+		map[string]func(*instance) string{
+			"instance-id":         func(i *instance) string { return i.ID },
+			"image-id":            func(i *instance) string { return i.ImageID },
+			"private-dns-name":    func(i *instance) string { return i.PrivateDNSName },
+			"instance-state-name": func(i *instance) string { return string(i.seenByEC2()) },
+		})
 	if err != nil {
 		return nil, err
 	}
@@ -98,88 +91,18 @@ func (a *Account) describeMachines(in *ec2.DescribeInstancesInput) (*ec2.Describ
 		return nil, err
 	}
 	out := &ec2.DescribeInstancesOutput{}
-	out.Reservations, out.NextToken, err = page(a, a.instances.pick(in.InstanceIds), p, func(i *instance) (ec2types.Reservation, bool) {
-		if !wanted(i) || a.machine(i) == "" {
-			return ec2types.Reservation{}, false
-		}
-		return ec2types.Reservation{OwnerId: &a.id, Instances: []ec2types.Instance{{
-			InstanceId: &i.ID, ImageId: &i.ImageID, InstanceType: ec2types.InstanceType(i.Type), LaunchTime: &i.Launched,
-			PrivateIpAddress: &i.PrivateIP, PrivateDnsName: &i.PrivateDNSName, Tags: i.tags,
-			Placement: &ec2types.Placement{AvailabilityZone: &i.Zone}, State: &ec2types.InstanceState{Name: a.machine(i)},
-		}}}, true
-	})
-	return out, err
-}
-
-// Image is a machine image. A launch fails unless its image has been put and is available.
-type Image struct {
-	// ID defaults to a new one, Owner to this account, Architecture to x86_64 and State to available.
-	ID, Name, Owner string
-	Architecture    ec2types.ArchitectureValues
-	State           ec2types.ImageState
-	Age             time.Duration
-	Tags            map[string]string
-	// Snapshots are keyed by device. The root device is /dev/xvda.
-	Snapshots map[string]string
-}
-
-// PutImage adds or replaces an image and returns its id. An image of this account raises an event.
-func (a *Account) PutImage(image Image) string {
-	if image.ID == "" {
-		image.ID = a.newID("ami")
-	}
-	described := ec2types.Image{
-		ImageId: &image.ID, Name: new(cmp.Or(image.Name, image.ID)), OwnerId: new(cmp.Or(image.Owner, a.id)),
-		Architecture: cmp.Or(image.Architecture, ec2types.ArchitectureValuesX8664),
-		State:        cmp.Or(image.State, ec2types.ImageStateAvailable),
-		CreationDate: new(a.now().Add(-image.Age).Format("2006-01-02T15:04:05.000Z")),
-		Tags:         ec2Tags(image.Tags), RootDeviceName: new("/dev/xvda"),
-	}
-	for _, device := range slices.Sorted(maps.Keys(image.Snapshots)) {
-		described.BlockDeviceMappings = append(described.BlockDeviceMappings, ec2types.BlockDeviceMapping{
-			DeviceName: &device, Ebs: &ec2types.EbsBlockDevice{SnapshotId: new(image.Snapshots[device])},
+	out.Reservations, out.NextToken, err = page(s.env, s.instances.pick(in.InstanceIds), p,
+		func(i *instance) (ec2types.Reservation, bool) {
+			if !wanted(i) || i.seenByEC2() == "" {
+				return ec2types.Reservation{}, false
+			}
+			return ec2types.Reservation{OwnerId: &s.env.id, Instances: []ec2types.Instance{{
+				InstanceId: &i.ID, ImageId: &i.ImageID, InstanceType: ec2types.InstanceType(i.Type),
+				LaunchTime:       &i.Launched,
+				PrivateIpAddress: &i.PrivateIP, PrivateDnsName: &i.PrivateDNSName, Tags: i.tags,
+				Placement: &ec2types.Placement{AvailabilityZone: &i.Zone},
+				State:     &ec2types.InstanceState{Name: i.seenByEC2()},
+			}}}, true
 		})
-	}
-	a.images.put(image.ID, described)
-	if *described.OwnerId == a.id && described.State != ec2types.ImageStatePending {
-		a.emit("aws.ec2", "EC2 AMI State Change", "arn:aws:ec2:"+a.region+"::image/"+image.ID,
-			detail{"RequestId": a.newUUID(), "ImageId": image.ID, "State": described.State, "ErrorMessage": ""})
-	}
-	return image.ID
-}
-
-func ec2Tags(tags map[string]string) []ec2types.Tag {
-	var list []ec2types.Tag
-	for _, key := range slices.Sorted(maps.Keys(tags)) {
-		list = append(list, ec2types.Tag{Key: &key, Value: new(tags[key])})
-	}
-	return list
-}
-
-func (a *Account) describeImages(in *ec2.DescribeImagesInput) (*ec2.DescribeImagesOutput, error) {
-	for _, id := range in.ImageIds {
-		if _, ok := a.images.get(id); !ok {
-			return nil, refusal("InvalidAMIID.NotFound", "The image id '[%s]' does not exist", id)
-		}
-	}
-	wanted, err := ec2Filter(in.Filters, func(i ec2types.Image) []ec2types.Tag { return i.Tags }, map[string]func(ec2types.Image) string{
-		"image-id":     func(i ec2types.Image) string { return *i.ImageId },
-		"name":         func(i ec2types.Image) string { return *i.Name },
-		"owner-id":     func(i ec2types.Image) string { return *i.OwnerId },
-		"state":        func(i ec2types.Image) string { return string(i.State) },
-		"architecture": func(i ec2types.Image) string { return string(i.Architecture) },
-	})
-	if err != nil {
-		return nil, err
-	}
-	p, err := ec2Paging(in.ImageIds, in.NextToken, in.MaxResults)
-	if err != nil {
-		return nil, err
-	}
-	out := &ec2.DescribeImagesOutput{}
-	out.Images, out.NextToken, err = page(a, a.images.pick(in.ImageIds), p, func(i ec2types.Image) (ec2types.Image, bool) {
-		owned := among(in.Owners, *i.OwnerId) || *i.OwnerId == a.id && slices.Contains(in.Owners, "self")
-		return i, owned && wanted(i) && i.State != ec2types.ImageStateDeregistered
-	})
 	return out, err
 }

@@ -14,8 +14,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
 )
+
+// EKS describes clusters and checks their bearer tokens.
+type EKS struct {
+	env      *Environment
+	clusters map[string]Cluster
+}
 
 const (
 	tokenLifetime = 15 * time.Minute
@@ -34,25 +39,32 @@ type Cluster struct {
 }
 
 // PutCluster adds or replaces a cluster.
-func (a *Account) PutCluster(cluster Cluster) { a.clusters[cluster.Name] = cluster }
+func (s *EKS) PutCluster(cluster Cluster) { s.clusters[cluster.Name] = cluster }
 
-func (a *Account) describeCluster(in *eks.DescribeClusterInput) (*eks.DescribeClusterOutput, error) {
-	cluster, ok := a.clusters[aws.ToString(in.Name)]
+func (s *EKS) describeCluster(in *eks.DescribeClusterInput) (*eks.DescribeClusterOutput, error) {
+	cluster, ok := s.clusters[aws.ToString(in.Name)]
 	if !ok {
-		return nil, &Error{http.StatusNotFound, "ResourceNotFoundException", "No cluster found for name: " + aws.ToString(in.Name) + "."}
+		return nil, &Error{
+			http.StatusNotFound, "ResourceNotFoundException",
+			"No cluster found for name: " + aws.ToString(in.Name) + ".",
+		}
 	}
 	return &eks.DescribeClusterOutput{Cluster: &ekstypes.Cluster{
-		Name: &cluster.Name, Arn: new(a.ARN("eks", "cluster/"+cluster.Name)), Status: ekstypes.ClusterStatusActive,
+		Name: &cluster.Name, Arn: new(s.env.ARN("eks", "cluster/"+cluster.Name)), Status: ekstypes.ClusterStatusActive,
 		Endpoint: &cluster.Endpoint, Version: optional(cluster.Version),
-		CertificateAuthority: &ekstypes.Certificate{Data: new(base64.StdEncoding.EncodeToString(cluster.CertificateAuthority))},
-		AccessConfig:         &ekstypes.AccessConfigResponse{AuthenticationMode: cmp.Or(cluster.AuthenticationMode, ekstypes.AuthenticationModeApi)},
-		ResourcesVpcConfig:   cluster.Network,
+		CertificateAuthority: &ekstypes.Certificate{
+			Data: new(base64.StdEncoding.EncodeToString(cluster.CertificateAuthority)),
+		},
+		AccessConfig: &ekstypes.AccessConfigResponse{
+			AuthenticationMode: cmp.Or(cluster.AuthenticationMode, ekstypes.AuthenticationModeApi),
+		},
+		ResourcesVpcConfig: cluster.Network,
 	}}, nil
 }
 
 // CheckToken checks the form and age of an EKS bearer token and returns the access key that signed it.
 // The cluster's name is only in the signature, which is not verified.
-func (a *Account) CheckToken(token string) (accessKeyID string, err error) {
+func (s *EKS) CheckToken(token string) (accessKeyID string, err error) {
 	encoded, ok := strings.CutPrefix(token, "k8s-aws-v1.")
 	if !ok || len(token) > 4<<10 {
 		return "", errors.New("token lacks the prefix k8s-aws-v1. or is longer than 4 KiB")
@@ -77,12 +89,9 @@ func (a *Account) CheckToken(token string) (accessKeyID string, err error) {
 		return "", errors.New("token lacks X-Amz-Expires")
 	case err != nil:
 		return "", fmt.Errorf("token has a bad X-Amz-Date: %w", err)
-	case a.now().After(signed.Add(tokenLifetime)) || signed.After(a.now().Add(tokenSkew)):
-		return "", fmt.Errorf("token signed at %s is not valid at %s", signed.Format(time.RFC3339), a.now().Format(time.RFC3339))
+	case s.env.now().After(signed.Add(tokenLifetime)) || signed.After(s.env.now().Add(tokenSkew)):
+		return "", fmt.Errorf("token signed at %s is not valid at %s", signed.Format(time.RFC3339),
+			s.env.now().Format(time.RFC3339))
 	}
 	return accessKeyID, nil
-}
-
-func (a *Account) getCallerIdentity(*sts.GetCallerIdentityInput) (*sts.GetCallerIdentityOutput, error) {
-	return &sts.GetCallerIdentityOutput{Account: &a.id, UserId: new(a.caller), Arn: new("arn:aws:iam::" + a.id + ":user/" + a.caller)}, nil
 }

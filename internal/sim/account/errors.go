@@ -3,6 +3,8 @@ package account
 import (
 	"fmt"
 	"net/http"
+
+	"github.com/noderoll/noderoll/internal/sim/account/protocol"
 )
 
 // Error is a refusal as AWS puts it on the wire.
@@ -12,22 +14,18 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Code + ": " + e.Message }
-
-// Each protocol respells these codes in its own way.
-const (
-	codeAccessDenied = "AccessDenied"
-	codeThrottling   = "Throttling"
-	codeValidation   = "ValidationError"
-)
+func (e *Error) reply(p protocol.Protocol) protocol.Reply {
+	return p.Refuse(e.Status, e.Code, e.Message)
+}
 
 // AccessDenied refuses a call for want of a permission.
 func AccessDenied(missing Permission) *Error {
-	return &Error{http.StatusForbidden, codeAccessDenied,
+	return &Error{http.StatusForbidden, protocol.AccessDenied,
 		fmt.Sprintf("User is not authorized to perform: %s on resource: %s", missing.Action, missing.Resource)}
 }
 
 // Throttling refuses a call for exceeding the request rate.
-func Throttling() *Error { return refusal(codeThrottling, "Rate exceeded") }
+func Throttling() *Error { return refusal(protocol.Throttling, "Rate exceeded") }
 
 // Unavailable is a 503.
 func Unavailable() *Error {
@@ -38,7 +36,7 @@ func refusal(code, format string, args ...any) *Error {
 	return &Error{http.StatusBadRequest, code, fmt.Sprintf(format, args...)}
 }
 
-func invalid(format string, args ...any) *Error { return refusal(codeValidation, format, args...) }
+func invalid(format string, args ...any) *Error { return refusal(protocol.Validation, format, args...) }
 
 func tooMany(member string, limit int) *Error {
 	return invalid("1 validation error detected: Value at '%s' failed to satisfy constraint: "+

@@ -1,8 +1,7 @@
 package account
 
 import (
-	"fmt"
-	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,18 +18,18 @@ type Instance struct {
 	TemplateVersion          int
 	LaunchConfiguration      string
 	Launched                 time.Time
-	// Weight is how many units of desired capacity it fills.
+	// Weight is how many units of desired capacity the instance fills.
 	Weight int
 
-	// State is its place in the group, and Terminated once the group no longer lists it.
+	// State is the lifecycle state, and Terminated once the group no longer lists the instance.
 	State astypes.LifecycleState
-	// Machine is what EC2 says of it.
+	// Machine is the instance's state in EC2.
 	Machine   ec2types.InstanceStateName
 	Unhealthy bool
 	Protected bool
-	// Serving is whether it would pass a load balancer's health check.
+	// Serving is whether the instance would pass a load balancer's health check.
 	Serving bool
-	// RequestsEnd is when its last deregistration delay is over.
+	// RequestsEnd is when the last deregistration delay is over.
 	RequestsEnd time.Time
 	// Ending is zero until something ends the instance.
 	Ending Ending
@@ -39,7 +38,7 @@ type Instance struct {
 // Ending says why an instance was ended.
 type Ending struct {
 	Reason Reason
-	// AccessKeyID made the terminate call. It is empty for other reasons.
+	// AccessKeyID made the terminate call, and is empty for other reasons.
 	AccessKeyID string
 }
 
@@ -73,52 +72,31 @@ func (i Instance) terminating() bool { return strings.HasPrefix(string(i.State),
 func (i Instance) warm() bool        { return strings.HasPrefix(string(i.State), "Warmed") }
 func (i Instance) listed() bool      { return i.State != astypes.LifecycleStateTerminated }
 
+// instance is one EC2 instance, together with its place in its group and in load balancers.
 type instance struct {
 	Instance
 	past  history[Instance]
+	env   *Environment
 	group *group
 	tags  []ec2types.Tag
 
 	weighted, imageOverridden bool
-	replacedInStandby         bool // it entered Standby without a decrement
-	moves                     int  // counts changes of State, so that a timer can tell it is stale
+	replacedInStandby         bool // entered Standby without a decrement
+	moves                     int  // counts changes of State, so that a stale timer can be told
 	gone                      time.Time
 	activity                  *activity
 	scheduled                 []*ec2types.InstanceStatusEvent
-	atRisk                    bool // Capacity Rebalancing is replacing it
+	atRisk                    bool // being replaced by Capacity Rebalancing
 	actions                   []*lifecycleAction
 	targets                   []*target
 }
 
-// Instance finds an instance, even one that is long gone.
-func (a *Account) Instance(id string) (Instance, bool) {
-	if i, ok := a.instances.get(id); ok {
-		return i.Instance, true
-	}
-	return Instance{}, false
-}
-
-// Instances yields what a group lists, in order of launch.
-func (a *Account) Instances(group string) iter.Seq[Instance] {
-	return func(yield func(Instance) bool) {
-		g, ok := a.groups.get(group)
-		if !ok {
-			return
-		}
-		for _, i := range g.members {
-			if i.listed() && !yield(i.Instance) {
-				return
-			}
-		}
-	}
-}
-
 // change is the only way to alter an instance, so that counts and lagging reads follow.
-func (a *Account) change(i *instance, alter func()) {
+func (i *instance) change(alter func()) {
 	i.count(-1)
 	alter()
 	i.count(+1)
-	i.past.record(a, i.Instance)
+	i.past.record(i.env, i.Instance)
 }
 
 func (i *instance) count(sign int) {
@@ -148,27 +126,23 @@ func (i *instance) count(sign int) {
 	}
 }
 
-func (a *Account) move(i *instance, state astypes.LifecycleState) {
+func (i *instance) move(state astypes.LifecycleState) {
 	i.moves++
-	a.change(i, func() { i.State = state })
-	tell(a.On.Moved, i.Instance)
+	i.change(func() { i.State = state })
+	tell(i.env.On.Moved, i.Instance)
 }
 
 // unlessMoved runs do after delay, if the instance is still in the state that it is in now.
-func (a *Account) unlessMoved(i *instance, delay time.Duration, do func()) {
+func (i *instance) unlessMoved(delay time.Duration, do func()) {
 	moves := i.moves
-	a.clock.After(delay, func() {
+	i.env.clock.After(delay, func() {
 		if i.moves == moves {
 			do()
 		}
 	})
 }
 
-func (a *Account) withInstance(id string, do func(*instance)) error {
-	i, ok := a.instances.get(id)
-	if !ok {
-		return fmt.Errorf("no instance %q", id)
-	}
-	do(i)
-	return nil
+func (i *instance) setTag(key, value string) {
+	i.tags = slices.DeleteFunc(i.tags, func(tag ec2types.Tag) bool { return *tag.Key == key })
+	i.tags = append(i.tags, ec2types.Tag{Key: &key, Value: &value})
 }

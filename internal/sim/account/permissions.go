@@ -1,8 +1,6 @@
 package account
 
 import (
-	"strings"
-
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
@@ -28,30 +26,38 @@ type Permission struct {
 	Keys map[string][]string
 }
 
-func (a *Account) permissions(call *Call) []Permission {
+// permissions works out what IAM must allow for a call. Whether IAM does is for Endpoint.Before to say.
+type permissions struct {
+	env         *Environment
+	autoScaling *AutoScaling
+	ec2         *EC2
+	templates   *LaunchTemplates
+}
+
+func (p *permissions) neededFor(call *Call) []Permission {
 	var needed []Permission
 	switch in := call.Input.(type) {
 	case *sts.GetCallerIdentityInput:
 		return nil
 	case *autoscaling.CreateOrUpdateTagsInput:
-		return a.tagPermissions(call.Action, in.Tags)
+		return p.onTags(call.Action, in.Tags)
 	case *autoscaling.DeleteTagsInput:
-		return a.tagPermissions(call.Action, in.Tags)
+		return p.onTags(call.Action, in.Tags)
 	case *autoscaling.CreateAutoScalingGroupInput:
-		return []Permission{withRequestTags(a.groupPermission(call.Action, in.AutoScalingGroupName), in.Tags)}
+		return []Permission{withRequestTags(p.onGroup(call.Action, in.AutoScalingGroupName), in.Tags)}
 	case *autoscaling.LaunchInstancesInput:
 		return []Permission{
-			a.groupPermission(call.Action, in.AutoScalingGroupName),
+			p.onGroup(call.Action, in.AutoScalingGroupName),
 			{Action: "ec2:CreateFleet", Resource: "*", Keys: map[string][]string{"aws:ViaAWSService": {"true"}}},
 			{Action: "ec2:DescribeLaunchTemplateVersions", Resource: "*"},
 		}
 	case *ec2.CreateLaunchTemplateVersionInput:
-		return a.templatePermission(call.Action, in.LaunchTemplateId, in.LaunchTemplateName)
+		return p.onTemplate(call.Action, in.LaunchTemplateId, in.LaunchTemplateName)
 	case *ec2.ModifyLaunchTemplateInput:
-		return a.templatePermission(call.Action, in.LaunchTemplateId, in.LaunchTemplateName)
+		return p.onTemplate(call.Action, in.LaunchTemplateId, in.LaunchTemplateName)
 	case *eventbridge.PutEventsInput:
 		for _, entry := range in.Entries {
-			needed = append(needed, Permission{call.Action, a.busARN(entry.EventBusName), map[string][]string{
+			needed = append(needed, Permission{call.Action, p.env.busARN(entry.EventBusName), map[string][]string{
 				"events:source":      {aws.ToString(entry.Source)},
 				"events:detail-type": {aws.ToString(entry.DetailType)},
 			}})
@@ -59,46 +65,46 @@ func (a *Account) permissions(call *Call) []Permission {
 		return needed
 	case *cloudwatch.DescribeAlarmsInput:
 		for _, name := range in.AlarmNames {
-			needed = append(needed, Permission{Action: call.Action, Resource: a.alarmARN(name)})
+			needed = append(needed, Permission{Action: call.Action, Resource: p.env.alarmARN(name)})
 		}
 		if needed != nil {
 			return needed
 		}
 	case *ec2.DescribeLaunchTemplateVersionsInput:
-		for _, name := range a.aliasesResolvedBy(in) {
-			needed = append(needed, Permission{Action: "ssm:GetParameters", Resource: a.parameterARN(name)})
+		for _, name := range p.templates.aliasesResolvedBy(in) {
+			needed = append(needed, Permission{Action: "ssm:GetParameters", Resource: p.env.parameterARN(name)})
 		}
 	}
 	if call.Group != "" {
-		return []Permission{a.groupPermission(call.Action, &call.Group)}
+		return []Permission{p.onGroup(call.Action, &call.Group)}
 	}
-	return append([]Permission{{Action: call.Action, Resource: a.resource(call)}}, needed...)
+	return append([]Permission{{Action: call.Action, Resource: p.resource(call)}}, needed...)
 }
 
-func (a *Account) resource(call *Call) string {
+func (p *permissions) resource(call *Call) string {
 	switch in := call.Input.(type) {
 	case *dynamodb.GetItemInput:
-		return a.tableARN(in.TableName)
+		return p.env.tableARN(in.TableName)
 	case *dynamodb.PutItemInput:
-		return a.tableARN(in.TableName)
+		return p.env.tableARN(in.TableName)
 	case *dynamodb.DeleteItemInput:
-		return a.tableARN(in.TableName)
+		return p.env.tableARN(in.TableName)
 	case *dynamodb.QueryInput:
-		return a.tableARN(in.TableName)
+		return p.env.tableARN(in.TableName)
 	case *ssm.GetParameterInput:
-		return a.parameterARN(aws.ToString(in.Name))
+		return p.env.parameterARN(aws.ToString(in.Name))
 	case *ssm.PutParameterInput:
-		return a.parameterARN(aws.ToString(in.Name))
+		return p.env.parameterARN(aws.ToString(in.Name))
 	case *secretsmanager.GetSecretValueInput:
-		return a.secretARN(aws.ToString(in.SecretId))
+		return p.env.secretARN(aws.ToString(in.SecretId))
 	case *eks.DescribeClusterInput:
-		return a.ARN("eks", "cluster/"+aws.ToString(in.Name))
+		return p.env.ARN("eks", "cluster/"+aws.ToString(in.Name))
 	case *cloudwatch.DescribeAlarmsInput:
-		return a.alarmARN("*")
+		return p.env.alarmARN("*")
 	case *sns.PublishInput:
 		return aws.ToString(in.TopicArn)
 	case *lambda.InvokeInput:
-		return a.functionARN(in.FunctionName)
+		return p.env.functionARN(in.FunctionName)
 	case *sfn.StartExecutionInput:
 		return aws.ToString(in.StateMachineArn)
 	case *sfn.DescribeExecutionInput:
@@ -109,7 +115,7 @@ func (a *Account) resource(call *Call) string {
 	return "*"
 }
 
-func (a *Account) groupChangedBy(call *Call) *string {
+func (p *permissions) groupChangedBy(call *Call) *string {
 	switch in := call.Input.(type) {
 	case *autoscaling.CreateOrUpdateTagsInput:
 		return firstTagged(in.Tags)
@@ -144,7 +150,7 @@ func (a *Account) groupChangedBy(call *Call) *string {
 	case *autoscaling.CompleteLifecycleActionInput:
 		return in.AutoScalingGroupName
 	case *autoscaling.TerminateInstanceInAutoScalingGroupInput:
-		if i, ok := a.instances.get(aws.ToString(in.InstanceId)); ok {
+		if i, ok := p.ec2.instances.get(aws.ToString(in.InstanceId)); ok {
 			return &i.group.name
 		}
 		return in.AutoScalingGroupName
@@ -159,9 +165,9 @@ func firstTagged(tags []astypes.Tag) *string {
 	return tags[0].ResourceId
 }
 
-func (a *Account) groupPermission(action string, name *string) Permission {
-	needed := Permission{action, a.groupARN("*", aws.ToString(name)), map[string][]string{}}
-	if g, err := a.group(name); err == nil {
+func (p *permissions) onGroup(action string, name *string) Permission {
+	needed := Permission{action, p.env.groupARN("*", aws.ToString(name)), map[string][]string{}}
+	if g, err := p.autoScaling.group(name); err == nil {
 		needed.Resource = aws.ToString(g.AutoScalingGroupARN)
 		for key, value := range g.tags() {
 			needed.Keys["aws:ResourceTag/"+key] = []string{value}
@@ -171,10 +177,10 @@ func (a *Account) groupPermission(action string, name *string) Permission {
 	return needed
 }
 
-func (a *Account) tagPermissions(action string, tags []astypes.Tag) []Permission {
+func (p *permissions) onTags(action string, tags []astypes.Tag) []Permission {
 	var needed []Permission
 	for _, tag := range tags {
-		needed = append(needed, withRequestTags(a.groupPermission(action, tag.ResourceId), tags))
+		needed = append(needed, withRequestTags(p.onGroup(action, tag.ResourceId), tags))
 	}
 	return needed
 }
@@ -187,10 +193,13 @@ func withRequestTags(needed Permission, tags []astypes.Tag) Permission {
 	return needed
 }
 
-// qualify returns a reference that is an ARN as it is, and makes one of a bare name.
-func (a *Account) qualify(reference, service, resource string) string {
-	if strings.HasPrefix(reference, "arn:") {
-		return reference
+func (p *permissions) onTemplate(action string, id, name *string) []Permission {
+	keys := map[string][]string{}
+	if t, err := p.templates.find(id, name); err == nil {
+		id = &t.id
+		for key, value := range t.tags {
+			keys["aws:ResourceTag/"+key] = []string{value}
+		}
 	}
-	return a.ARN(service, resource)
+	return []Permission{{action, p.env.ARN("ec2", "launch-template/"+aws.ToString(id)), keys}}
 }

@@ -17,7 +17,7 @@ import (
 
 func TestStandbyLaunchesAReplacementInTheSameZoneEvenAtMaxSize(t *testing.T) {
 	w := newWorld(t, sized(3))
-	must(w.AddVersion("nodes", account.TemplateData{ImageID: "ami-new"}))
+	must(w.LaunchTemplates.AddVersion("nodes", account.TemplateData{ImageID: "ami-new"}))
 	var told []string
 	w.On.Launched = func(account.Instance) { told = append(told, "launched") }
 	w.On.ShuttingDown = func(i account.Instance) { told = append(told, "ended by "+i.Ending.AccessKeyID) }
@@ -122,7 +122,7 @@ func TestAssumptionsSwitchWhatAWSDoesNotDocument(t *testing.T) {
 			return failed
 		}},
 		"suspension refuses terminate": {account.Assumptions{SuspensionRefusesTerminate: true}, func(w *world) bool {
-			w.ok(w.Suspend(*workers, "Terminate"))
+			w.ok(w.AutoScaling.Suspend(*workers, "Terminate"))
 			return w.terminate(false, w.first[0]) != nil
 		}},
 	} {
@@ -136,7 +136,7 @@ func TestSuspendedProcessesWaitToBeResumed(t *testing.T) {
 	w := newWorld(t)
 	must(w.scaling.SuspendProcesses(w.ctx, &autoscaling.SuspendProcessesInput{AutoScalingGroupName: workers}))
 	equal(t, len(w.describe().SuspendedProcesses), 9)
-	w.ok(w.MarkUnhealthy(w.first[1]))
+	w.ok(w.AutoScaling.MarkUnhealthy(w.first[1]))
 	w.park()
 	w.expect(3, "Standby InService InService")
 	w.refused(w.exit(w.first[0]), validation, "Launch process is suspended")
@@ -149,13 +149,13 @@ func TestSuspendedProcessesWaitToBeResumed(t *testing.T) {
 
 func TestRebalanceLaunchesFirstAndPastMaxSize(t *testing.T) {
 	w := newWorld(t, sized(6))
-	w.ok(w.Suspend(*workers, "AZRebalance"))
+	w.ok(w.AutoScaling.Suspend(*workers, "AZRebalance"))
 	w.ok(w.enter(true, w.first[0], w.first[3]))
 	w.settle()
 	equal(t, w.size().InService+w.size().Pending, 4)
 	equal(t, w.newest().ID, w.first[5])
 
-	w.ok(w.Resume(*workers, "AZRebalance"))
+	w.ok(w.AutoScaling.Resume(*workers, "AZRebalance"))
 	w.wait(20)
 	equal(t, w.size().InService, 5)
 	w.settle()
@@ -166,11 +166,11 @@ func TestRebalanceLaunchesFirstAndPastMaxSize(t *testing.T) {
 
 func TestScaleInEvensZonesAndThenTakesTheOldestVersion(t *testing.T) {
 	w := newWorld(t, func(w *world, s *account.GroupSpec) {
-		must(w.AddVersion("nodes", account.TemplateData{ImageID: "ami-new"}))
+		must(w.LaunchTemplates.AddVersion("nodes", account.TemplateData{ImageID: "ami-new"}))
 		s.Desired, s.Running = 4, []account.Running{{Count: 2, Version: 2, Age: time.Hour}, {Count: 1, Version: 1}, {Count: 1, Version: 2}}
 	})
 	for n, victim := range []string{w.first[0], w.first[2]} {
-		w.ok(w.SetDesired(*workers, 3-n))
+		w.ok(w.AutoScaling.SetDesired(*workers, 3-n))
 		w.settle()
 		equal(t, w.instance(victim).Ending.Reason, account.ScaledIn)
 	}
@@ -186,8 +186,8 @@ func TestProtectedInstancesOutlastALowerDesired(t *testing.T) {
 func TestALostMachineIsReplacedUnlessInStandby(t *testing.T) {
 	w := newWorld(t)
 	w.park()
-	w.ok(w.Lose(w.first[0]))
-	w.ok(w.Interrupt(w.first[1]))
+	w.ok(w.EC2.Lose(w.first[0]))
+	w.ok(w.EC2.Interrupt(w.first[1]))
 	equal(t, w.events[0].DetailType, "EC2 Spot Instance Interruption Warning")
 	equal(t, w.instance(w.first[1]).Alive(), true)
 	w.settle()
@@ -201,7 +201,7 @@ func TestALostMachineIsReplacedUnlessInStandby(t *testing.T) {
 
 func TestFailedLaunchesAreReportedRetriedAndAtLastSuspended(t *testing.T) {
 	w := newWorld(t)
-	w.ok(w.FailLaunches(*workers, account.LaunchFailure{Message: "no capacity", Beyond: 4}))
+	w.ok(w.AutoScaling.FailLaunches(*workers, account.LaunchFailure{Message: "no capacity", Beyond: 4}))
 	w.ok(w.enter(false, w.first[:2]...))
 	w.wait(10)
 	w.expect(3, "Standby Standby InService Pending")
@@ -209,20 +209,20 @@ func TestFailedLaunchesAreReportedRetriedAndAtLastSuspended(t *testing.T) {
 	equal(t, []string{string(failed.StatusCode), *failed.StatusMessage}, []string{"Failed", "no capacity"})
 	equal(t, w.events[0].DetailType, "EC2 Instance Launch Unsuccessful")
 
-	w.ok(w.FailLaunches(*workers, account.LaunchFailure{Message: "no capacity", Zone: "us-east-1b"}))
+	w.ok(w.AutoScaling.FailLaunches(*workers, account.LaunchFailure{Message: "no capacity", Zone: "us-east-1b"}))
 	w.wait(60)
 	equal(t, w.size().Alive, 5)
 	equal(t, w.newest().Zone, "us-east-1a")
 
-	must(w.AddVersion("nodes", account.TemplateData{ImageID: "ami-missing"}))
-	w.ok(w.SetDesired(*workers, 4))
+	must(w.LaunchTemplates.AddVersion("nodes", account.TemplateData{ImageID: "ami-missing"}))
+	w.ok(w.AutoScaling.SetDesired(*workers, 4))
 	w.settle()
 	equal(t, *w.describe().SuspendedProcesses[0].ProcessName, "Launch")
 }
 
 func TestAMixedPolicyLaunchesByWeightFromItsOverride(t *testing.T) {
 	w := newWorld(t, func(w *world, s *account.GroupSpec) {
-		must(w.CreateTemplate("big", account.TemplateData{ImageID: "ami-old"}))
+		must(w.LaunchTemplates.Create("big", account.TemplateData{ImageID: "ami-old"}))
 		s.Template, s.Running, s.Mixed = "", nil, &astypes.MixedInstancesPolicy{LaunchTemplate: &astypes.LaunchTemplate{
 			LaunchTemplateSpecification: &astypes.LaunchTemplateSpecification{LaunchTemplateName: new("nodes")},
 			Overrides: []astypes.LaunchTemplateOverrides{{
@@ -239,7 +239,7 @@ func TestAMixedPolicyLaunchesByWeightFromItsOverride(t *testing.T) {
 func TestAGroupIsCreatedChangedAndDeleted(t *testing.T) {
 	w := newWorld(t)
 	name := new("legacy")
-	w.CreateLaunchConfiguration("old", "ami-old", "m5.large")
+	w.LaunchConfigurations.Create("old", "ami-old", "m5.large")
 	create := &autoscaling.CreateAutoScalingGroupInput{
 		AutoScalingGroupName: name, MinSize: aws.Int32(1), MaxSize: aws.Int32(2), LaunchConfigurationName: new("old"),
 		VPCZoneIdentifier: new("subnet-1,subnet-2"), Tags: []astypes.Tag{{Key: new("team"), Value: new("b")}},
@@ -263,7 +263,7 @@ func TestAGroupIsCreatedChangedAndDeleted(t *testing.T) {
 	equal(t, *tagged()[0].Status, "Delete in progress")
 	w.settle()
 	equal(t, len(tagged()), 0)
-	equal(t, w.GroupNames(), []string{*workers})
+	equal(t, w.AutoScaling.GroupNames(), []string{*workers})
 }
 
 func TestAGroupWithAnOperatorRefusesChanges(t *testing.T) {
@@ -274,9 +274,9 @@ func TestAGroupWithAnOperatorRefusesChanges(t *testing.T) {
 
 func TestReportsInstanceRefreshes(t *testing.T) {
 	w := newWorld(t)
-	w.ok(w.StartRefresh(*workers))
-	w.ok(w.EndRefresh(*workers))
-	w.ok(w.StartRefresh(*workers))
+	w.ok(w.AutoScaling.StartRefresh(*workers))
+	w.ok(w.AutoScaling.EndRefresh(*workers))
+	w.ok(w.AutoScaling.StartRefresh(*workers))
 	all := must(w.scaling.DescribeInstanceRefreshes(w.ctx, &autoscaling.DescribeInstanceRefreshesInput{AutoScalingGroupName: workers})).InstanceRefreshes
 	equal(t, []astypes.InstanceRefreshStatus{all[0].Status, all[1].Status}, []astypes.InstanceRefreshStatus{"InProgress", "Successful"})
 }
@@ -284,9 +284,9 @@ func TestReportsInstanceRefreshes(t *testing.T) {
 func TestStandbyCutsTrafficAtOnceAndWaitsForDeregistration(t *testing.T) {
 	var arn string
 	w := newWorld(t, func(w *world, s *account.GroupSpec) {
-		arn = w.CreateBalancer(account.Balancer{Name: "web", DeregistrationDelay: 5 * time.Minute})
-		w.CreateBalancer(account.Balancer{Name: "classic", Classic: true})
-		w.CreateBalancer(account.Balancer{Name: "controlled"})
+		arn = w.ELB.CreateBalancer(account.Balancer{Name: "web", DeregistrationDelay: 5 * time.Minute})
+		w.ELB.CreateBalancer(account.Balancer{Name: "classic", Classic: true})
+		w.ELB.CreateBalancer(account.Balancer{Name: "controlled"})
 		s.Balancers = []string{"web", "classic"}
 	})
 	targets, classic := elbv2.NewFromConfig(w.config), elb.NewFromConfig(w.config)
@@ -298,10 +298,10 @@ func TestStandbyCutsTrafficAtOnceAndWaitsForDeregistration(t *testing.T) {
 	}
 	equal(t, w.describe().TargetGroupARNs, []string{arn})
 	equal(t, len(must(targets.DescribeTargetGroups(w.ctx, nil)).TargetGroups), 2)
-	w.ok(w.RegisterTarget("controlled", w.first[0]))
+	w.ok(w.ELB.RegisterTarget("controlled", w.first[0]))
 
 	w.ok(w.enter(false, w.first[0]))
-	equal(t, []int{w.HealthyTargets("web"), w.HealthyTargets("controlled")}, []int{2, 1})
+	equal(t, []int{w.ELB.HealthyTargets("web"), w.ELB.HealthyTargets("controlled")}, []int{2, 1})
 	w.wait(299)
 	equal(t, health(), []string{"draining", "healthy", "healthy", "unhealthy"})
 	w.refused(w.terminate(false, w.first[0]), "ScalingActivityInProgress", "")
@@ -310,10 +310,10 @@ func TestStandbyCutsTrafficAtOnceAndWaitsForDeregistration(t *testing.T) {
 	equal(t, len(must(classic.DescribeLoadBalancers(w.ctx, nil)).LoadBalancerDescriptions[0].Instances), 3)
 	equal(t, *must(classic.DescribeInstanceHealth(w.ctx, &elb.DescribeInstanceHealthInput{LoadBalancerName: new("classic")})).InstanceStates[2].State, "OutOfService")
 
-	w.ok(w.SetServing(w.newest().ID, true))
-	w.ok(w.DeregisterTarget("controlled", w.first[0]))
+	w.ok(w.ELB.SetServing(w.newest().ID, true))
+	w.ok(w.ELB.DeregisterTarget("controlled", w.first[0]))
 	equal(t, health(), []string{"healthy", "healthy", "healthy"})
-	equal(t, []int{w.HealthyTargets("web"), w.HealthyTargets("controlled")}, []int{3, 0})
+	equal(t, []int{w.ELB.HealthyTargets("web"), w.ELB.HealthyTargets("controlled")}, []int{3, 0})
 
 	w.hook("drain", "TERMINATING")
 	w.ok(w.terminate(true, w.first[1]))
@@ -389,7 +389,7 @@ func TestDeletingAHookReleasesItsInstances(t *testing.T) {
 func TestAnAbandonedLaunchIsReplaced(t *testing.T) {
 	w := newWorld(t)
 	w.hook("prepare", "LAUNCHING")
-	w.ok(w.SetDesired(*workers, 4))
+	w.ok(w.AutoScaling.SetDesired(*workers, 4))
 	w.wait(20 + 60 + 20)
 	w.expect(4, "InService InService InService Terminating Pending:Wait")
 	w.ok(w.complete("prepare", w.newest().ID, "CONTINUE"))
@@ -401,7 +401,7 @@ func TestTheSameSeedGivesTheSameHistory(t *testing.T) {
 	history := func() string {
 		w := newWorld(t, sized(12))
 		w.ok(w.enter(false, w.first[:5]...))
-		w.ok(w.SetDesired(*workers, 4))
+		w.ok(w.AutoScaling.SetDesired(*workers, 4))
 		w.settle()
 		return string(must(json.Marshal([]any{w.describe(), w.activities()})))
 	}

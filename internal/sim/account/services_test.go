@@ -26,9 +26,9 @@ import (
 
 func TestParametersHaveVersionsAndPublicOnesRaiseNoEvent(t *testing.T) {
 	w := newWorld(t)
-	w.PutParameter("/aws/service/eks/image", "ami-new")
-	w.PutParameter("/policy", "one")
-	w.PutParameter("/policy", "two")
+	w.SSM.PutParameter("/aws/service/eks/image", "ami-new")
+	w.SSM.PutParameter("/policy", "one")
+	w.SSM.PutParameter("/policy", "two")
 	equal(t, len(w.events), 2)
 	equal(t, string(w.events[1].Detail), `{"name":"/policy","operation":"Update","type":"String"}`)
 	client := ssm.NewFromConfig(w.config)
@@ -40,16 +40,16 @@ func TestParametersHaveVersionsAndPublicOnesRaiseNoEvent(t *testing.T) {
 
 func TestReadsSecretsClustersAlarmsAndIdentity(t *testing.T) {
 	w := newWorld(t)
-	arn := w.PutSecret("kubeconfig", "apiVersion: v1")
+	arn := w.SecretsManager.PutSecret("kubeconfig", "apiVersion: v1")
 	equal(t, *must(secretsmanager.NewFromConfig(w.config).GetSecretValue(w.ctx, &secretsmanager.GetSecretValueInput{SecretId: &arn})).SecretString, "apiVersion: v1")
 
-	w.PutCluster(account.Cluster{Name: "prod", Endpoint: "https://prod.test", CertificateAuthority: []byte("PEM")})
+	w.EKS.PutCluster(account.Cluster{Name: "prod", Endpoint: "https://prod.test", CertificateAuthority: []byte("PEM")})
 	cluster := must(eks.NewFromConfig(w.config).DescribeCluster(w.ctx, &eks.DescribeClusterInput{Name: new("prod")})).Cluster
 	equal(t, []string{*cluster.Endpoint, *cluster.CertificateAuthority.Data}, []string{"https://prod.test", "UEVN"})
 
-	w.SetAlarm("latency", "OK")
-	w.SetAlarm("errors", "OK")
-	w.SetAlarm("errors", "ALARM")
+	w.CloudWatch.SetAlarm("latency", "OK")
+	w.CloudWatch.SetAlarm("errors", "OK")
+	w.CloudWatch.SetAlarm("errors", "ALARM")
 	alarms := must(cloudwatch.NewFromConfig(w.config).DescribeAlarms(w.ctx, &cloudwatch.DescribeAlarmsInput{AlarmNames: []string{"errors", "none"}})).MetricAlarms
 	equal(t, len(alarms), 1)
 	equal(t, alarms[0].StateValue, "ALARM")
@@ -68,10 +68,10 @@ func TestATokenMustSignTheClusterAndLastsFifteenMinutes(t *testing.T) {
 	}
 	good := token("x-k8s-aws-id")
 	w.wait(900)
-	equal(t, must(w.CheckToken(good)), caller)
+	equal(t, must(w.EKS.CheckToken(good)), caller)
 	w.wait(1)
 	for name, bad := range map[string]string{"expired": good, "no cluster": token("x-other"), "no prefix": token("x-k8s-aws-id")[1:]} {
-		if _, err := w.CheckToken(bad); err == nil {
+		if _, err := w.EKS.CheckToken(bad); err == nil {
 			t.Errorf("accepted a token: %s", name)
 		}
 	}
@@ -84,8 +84,8 @@ func TestRecordsEventsAndMessages(t *testing.T) {
 		{Source: new("noderoll"), DetailType: new("Done"), Detail: new(`not JSON`)},
 	}}))
 	equal(t, out.FailedEntryCount, 1)
-	equal(t, string(w.Events()[0].Detail), `{"a":1}`)
-	equal(t, w.events, w.Events())
+	equal(t, string(w.EventBridge.Events()[0].Detail), `{"a":1}`)
+	equal(t, w.events, w.EventBridge.Events())
 
 	topic := w.ARN("sns", "news")
 	publish := &sns.PublishInput{TopicArn: &topic, Subject: new("Done"), Message: new("a & b"), MessageAttributes: map[string]snstypes.MessageAttributeValue{
@@ -94,7 +94,7 @@ func TestRecordsEventsAndMessages(t *testing.T) {
 	must(sns.NewFromConfig(w.config).Publish(w.ctx, publish))
 	publish.Subject = new("two\nlines")
 	w.refused(errorOf(sns.NewFromConfig(w.config).Publish(w.ctx, publish)), "InvalidParameter", "Subject")
-	equal(t, w.Messages(), []account.Message{{TopicARN: topic, Subject: "Done", Body: "a & b"}})
+	equal(t, w.SNS.Messages(), []account.Message{{TopicARN: topic, Subject: "Done", Body: "a & b"}})
 }
 
 type function func(arn string, payload []byte, kind lambdatypes.InvocationType) ([]byte, error)
@@ -105,7 +105,7 @@ func (f function) Invoke(arn string, payload []byte, kind lambdatypes.Invocation
 
 func TestInvokeTellsAFailedFunctionFromARefusal(t *testing.T) {
 	w := newWorld(t)
-	w.Functions = function(func(arn string, payload []byte, _ lambdatypes.InvocationType) ([]byte, error) {
+	w.Lambda.Functions = function(func(arn string, payload []byte, _ lambdatypes.InvocationType) ([]byte, error) {
 		switch arn {
 		case w.ARN("lambda", "function:echo"):
 			return payload, nil
@@ -143,7 +143,7 @@ func (o *oneExecution) Stop(_, _, cause string) error {
 
 func TestStepFunctionsCallsReachTheirRunner(t *testing.T) {
 	w := newWorld(t)
-	w.Executions = &oneExecution{}
+	w.StepFunctions.Executions = &oneExecution{}
 	client := sfn.NewFromConfig(w.config)
 	start := func(name string) (*sfn.StartExecutionOutput, error) {
 		return client.StartExecution(w.ctx, &sfn.StartExecutionInput{StateMachineArn: new("machine"), Name: &name, Input: new(`{"a":1}`)})

@@ -32,7 +32,7 @@ type tableWorld struct {
 
 func newTableWorld(t *testing.T) tableWorld {
 	w := newWorld(t)
-	w.CreateTable(*state, "PK", "SK")
+	w.DynamoDB.CreateTable(*state, "PK", "SK")
 	return tableWorld{w, dynamodb.NewFromConfig(w.config)}
 }
 
@@ -87,7 +87,7 @@ func TestItemsAreLimitedAndChargedBySize(t *testing.T) {
 	w.ok(w.put(record{PK: "g", SK: "a", Body: make([]byte, 400<<10-names)}))
 	w.get(true)
 	w.get(false)
-	equal(t, w.Units(), account.Units{Read: 150, Write: 400})
+	equal(t, w.DynamoDB.Units(), account.Units{Read: 150, Write: 400})
 }
 
 func TestOnlyConsistentReadsEscapeTheLag(t *testing.T) {

@@ -46,9 +46,9 @@ func newWorld(t testing.TB, changes ...func(*world, *account.GroupSpec)) *world 
 	w.Account = account.New(account.Options{Clock: w.clock, Seed: 1})
 	w.config = w.Config(caller)
 	w.scaling = autoscaling.NewFromConfig(w.config)
-	w.PutImage(account.Image{ID: "ami-old"})
-	w.PutImage(account.Image{ID: "ami-new"})
-	must(w.CreateTemplate("nodes", account.TemplateData{ImageID: "ami-old", InstanceType: "m7i.large", UserData: "join"}))
+	w.Images.Put(account.Image{ID: "ami-old"})
+	w.Images.Put(account.Image{ID: "ami-new"})
+	must(w.LaunchTemplates.Create("nodes", account.TemplateData{ImageID: "ami-old", InstanceType: "m7i.large", UserData: "join"}))
 	spec := account.GroupSpec{
 		Name: *workers, Min: 1, Max: 4, Desired: 3, Template: "nodes", Version: "$Latest",
 		Tags: map[string]string{"team": "a<b> & c"}, Running: []account.Running{{Count: 3, Age: time.Hour}},
@@ -56,8 +56,8 @@ func newWorld(t testing.TB, changes ...func(*world, *account.GroupSpec)) *world 
 	for _, change := range changes {
 		change(w, &spec)
 	}
-	w.ok(w.CreateGroup(spec))
-	for i := range w.Instances(*workers) {
+	w.ok(w.AutoScaling.CreateGroup(spec))
+	for i := range w.AutoScaling.Instances(*workers) {
 		w.first = append(w.first, i.ID)
 	}
 	w.On.Event = func(e account.Event) { w.events = append(w.events, e) }
@@ -135,17 +135,17 @@ func (w *world) expect(desired int32, states string) {
 }
 
 func (w *world) size() account.Group {
-	g, _ := w.Group(*workers)
+	g, _ := w.AutoScaling.Group(*workers)
 	return g
 }
 
 func (w *world) instance(id string) account.Instance {
-	i, _ := w.Instance(id)
+	i, _ := w.EC2.Instance(id)
 	return i
 }
 
 func (w *world) newest() account.Instance {
-	all := slices.Collect(w.Instances(*workers))
+	all := slices.Collect(w.AutoScaling.Instances(*workers))
 	return all[len(all)-1]
 }
 

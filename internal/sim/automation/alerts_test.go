@@ -20,7 +20,7 @@ import (
 
 // pages lists the alerts and resolutions that have been put on the bus.
 func (r *run) pages() (pages []notify.Page) {
-	for _, event := range r.Account.Events() {
+	for _, event := range r.Account.EventBridge.Events() {
 		if strings.HasPrefix(event.DetailType, "Alert ") {
 			var page notify.Page
 			r.must(json.Unmarshal(event.Detail, &page))
@@ -33,8 +33,8 @@ func (r *run) pages() (pages []notify.Page) {
 
 func TestBlockedNodeIsPagedEarlyAndThenResolved(t *testing.T) {
 	r := build(t, "automation: {}\nnodes: 1\nevents: [{at: 12m, removeBudget: {name: db}}]"+web+stuck)
-	r.until("an alert", func() bool { return len(r.Account.Messages()) > 0 })
-	node, page, message := r.Rotation(workers).InFlight[0], r.pages()[0], r.Account.Messages()[0]
+	r.until("an alert", func() bool { return len(r.Account.SNS.Messages()) > 0 })
+	node, page, message := r.Rotation(workers).InFlight[0], r.pages()[0], r.Account.SNS.Messages()[0]
 	if left := node.Wait.Deadline.Sub(r.Now()); left < 9*time.Minute || !page.Deadline.Equal(node.Wait.Deadline.Truncate(time.Second)) {
 		t.Errorf("the alert left %s, and gave the deadline %s", left, page.Deadline)
 	}
@@ -54,13 +54,13 @@ func TestBlockedNodeIsPagedEarlyAndThenResolved(t *testing.T) {
 		}
 	}
 
-	r.until("its resolution", func() bool { return len(r.Account.Messages()) > 1 })
+	r.until("its resolution", func() bool { return len(r.Account.SNS.Messages()) > 1 })
 	equal(t, "the rotation is still open", r.Rotation(workers).IsOpen(), true)
 	r.settle()
 	pages := r.pages()
 	equal(t, "pages", fmt.Sprint(len(pages), pages[1].Resolved, pages[1].Key == page.Key, pages[1].Commands), "2 true true []")
-	equal(t, "the subject", r.Account.Messages()[1].Subject, "noderoll: Resolved: Rotation Blocked in simulated/workers")
-	equal(t, "the same thread", strings.Contains(r.Account.Messages()[1].HTTPS, chat.Metadata.ThreadID), true)
+	equal(t, "the subject", r.Account.SNS.Messages()[1].Subject, "noderoll: Resolved: Rotation Blocked in simulated/workers")
+	equal(t, "the same thread", strings.Contains(r.Account.SNS.Messages()[1].HTTPS, chat.Metadata.ThreadID), true)
 }
 
 func TestAlertOutlivesACrashAfterAnyCall(t *testing.T) {
@@ -73,7 +73,7 @@ func TestAlertOutlivesACrashAfterAnyCall(t *testing.T) {
 		r := build(t, "automation: {}\n"+failing)
 		r.Faults.KillAfter = call
 		r.settle()
-		messages, pages := r.Account.Messages(), r.pages()
+		messages, pages := r.Account.SNS.Messages(), r.pages()
 		if n := len(messages); n < 1 || n > 2 || len(pages) == 0 || messages[0] != messages[n-1] {
 			t.Fatalf("a crash after call %d gave %d events and the messages %q", call, len(pages), messages)
 		}
@@ -131,5 +131,5 @@ func TestLostDrainIsPagedThoughTheTopicIsDownUntilItsItemHasGone(t *testing.T) {
 	}))
 	r.wait(20 * time.Minute)
 	r.alerts("Drain Ended lost")
-	equal(t, "messages, with no resolution", len(r.Account.Messages()), 1)
+	equal(t, "messages, with no resolution", len(r.Account.SNS.Messages()), 1)
 }

@@ -27,7 +27,7 @@ func TestBurstOfImagesCausesOneSweepInThirtySeconds(t *testing.T) {
 	r := build(t, "automation: {}\ngroups: [{nodes: 1, change: nothing}]").wait(time.Minute)
 	calls := len(r.Calls)
 	for range 240 {
-		r.Account.PutImage(account.Image{})
+		r.Account.Images.Put(account.Image{})
 		r.wait(500 * time.Millisecond)
 	}
 	last := r.Now()

@@ -29,9 +29,9 @@ func (r *run) sample(name string) string {
 }
 
 func outdate(r *run)   { r.must(r.Do(scenario.Action{NewVersion: &scenario.Image{}})) }
-func terminate(r *run) { r.must(r.Account.Terminate(r.FirstInstances(workers)[0], false)) }
+func terminate(r *run) { r.must(r.Account.AutoScaling.Terminate(r.FirstInstances(workers)[0], false)) }
 func retire(r *run) {
-	r.must(r.Account.Schedule(r.FirstInstances(workers)[0], "instance-retirement", 24*time.Hour, nil))
+	r.must(r.Account.EC2.Schedule(r.FirstInstances(workers)[0], "instance-retirement", 24*time.Hour, nil))
 }
 func leave(*run) {}
 

@@ -110,7 +110,7 @@ func TestRejectingAFollowedImageTakesTheGroupsBackByItself(t *testing.T) {
 		r.wait(time.Hour).settle()
 		for _, group := range []string{"a", "b"} {
 			r.stands(group, rollout.Held, "was rejected by on-call")
-			for instance := range r.Account.Instances(group) {
+			for instance := range r.Account.AutoScaling.Instances(group) {
 				equal(t, "an instance runs the rejected image", instance.Alive() && instance.ImageID == bad, false)
 			}
 		}

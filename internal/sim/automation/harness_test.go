@@ -135,7 +135,7 @@ func (r *run) writes() int {
 func (r *run) alerts(texts ...string) {
 	r.t.Helper()
 	var bodies []string
-	for _, message := range r.Account.Messages() {
+	for _, message := range r.Account.SNS.Messages() {
 		if !strings.HasPrefix(message.Body, "Resolved: ") {
 			bodies = append(bodies, message.Body)
 		}
@@ -169,7 +169,7 @@ func (r *run) lowestReady(name string) *int {
 
 // event is an EventBridge event of this moment.
 func (r *run) event(source, detailType, detail string) []byte {
-	payload, err := json.Marshal(r.Account.NewEvent(source, detailType, json.RawMessage(detail)))
+	payload, err := json.Marshal(r.Account.EventBridge.NewEvent(source, detailType, json.RawMessage(detail)))
 	r.must(err)
 	return payload
 }

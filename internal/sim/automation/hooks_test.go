@@ -120,7 +120,7 @@ func TestMissingNodeEndsOurHookAtOnceAndNoOther(t *testing.T) {
 		r.Publish(delivery.Payload)
 	}
 	r.wait(20 * time.Minute)
-	instance, _ := r.Account.Instance(id)
+	instance, _ := r.Account.EC2.Instance(id)
 	equal(t, "the state, while the other hook waits", fleet.State(instance.State), fleet.Hooked)
 	equal(t, "completions", len(r.calls(complete)), 1)
 	r.settle()

@@ -41,7 +41,7 @@ func TestRefusedGroupsAreCountedAndBecomeOverdue(t *testing.T) {
 	equal(t, "hours outdated", fmt.Sprintf("%.1f", 24*metrics.OldestOutdatedDays), "3.0")
 	equal(t, "outdated nodes of stuck", r.stands("stuck", rollout.Refused, "suspended").Outdated, 2)
 	equal(t, "rotations", len(r.started), 0)
-	equal(t, "alerts", len(r.Account.Messages()), 3)
+	equal(t, "alerts", len(r.Account.SNS.Messages()), 3)
 
 	_, metrics = measuredAfter(t, time.Hour, "- {nodes: 1, suspended: [Launch], policy: {mode: observe}}")
 	equal(t, "metrics of an observed group", metrics, fleetMetrics{Sweeps: 1, OutdatedNodes: 1, RefusedGroups: 1})

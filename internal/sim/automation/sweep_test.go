@@ -109,9 +109,9 @@ func TestLimitHoldsWhenASweepRunsInsideAnother(t *testing.T) {
 		r := build(t, text)
 		// The sweep that cuts in finds a unfit, and so wants to give b one.
 		r.Interleave(call+1, func() {
-			r.must(r.Account.Suspend("a", "Launch"))
+			r.must(r.Account.AutoScaling.Suspend("a", "Launch"))
 			r.invoke(sweep)
-			r.must(r.Account.Resume("a", "Launch"))
+			r.must(r.Account.AutoScaling.Resume("a", "Launch"))
 		})
 		r.invoke(sweep)
 		equal(t, fmt.Sprint("rotations, with a sweep before call ", call+1), len(r.started), 1)
@@ -212,7 +212,7 @@ events: [{at: 1s, release: %s}]`, version, policy, events) + web
 }
 
 func (r *run) versions(template string) int {
-	images, _ := r.Account.TemplateImages(template)
+	images, _ := r.Account.LaunchTemplates.Images(template)
 	return len(images)
 }
 
@@ -264,7 +264,7 @@ func TestImageIsNotFollowedWhereItMustNotBe(t *testing.T) {
 		"not an available AMI":  {text, account.Image{State: "pending"}},
 	} {
 		r := build(t, c.text).wait(time.Minute)
-		r.Account.PutParameter(scenario.ImageParameter, r.Account.PutImage(c.image))
+		r.Account.SSM.PutParameter(scenario.ImageParameter, r.Account.Images.Put(c.image))
 		if got := r.wait(time.Hour).GroupStatus("a").Note; !strings.Contains(got, note) || len(r.started) > 0 || r.versions("a") > 1 {
 			t.Errorf("got the note %q, rotations %v and %d versions, want %q", got, r.started, r.versions("a"), note)
 		}
@@ -273,7 +273,7 @@ func TestImageIsNotFollowedWhereItMustNotBe(t *testing.T) {
 
 func TestTemplateThatIsNotTaggedIsNotWrittenAndHoldsNobodyUp(t *testing.T) {
 	r := build(t, following("$Latest", "", "{}"))
-	r.must(r.Account.TagTemplate("a", nil))
+	r.must(r.Account.LaunchTemplates.Tag("a", nil))
 	r.wait(time.Hour)
 	if !slices.Equal(r.started, []string{"b"}) || r.versions("a") != 1 {
 		t.Errorf("got the rotations %v and %d versions", r.started, r.versions("a"))

@@ -20,7 +20,7 @@ func TestRotationIsToldOnTheBusAndOnItsNodes(t *testing.T) {
 	r := build(t, "automation: {}\nnodes: 1"+web)
 	r.settle()
 	var told []string
-	for _, event := range r.Account.Events() {
+	for _, event := range r.Account.EventBridge.Events() {
 		var detail struct{ Cluster, Group, Outcome string }
 		r.must(json.Unmarshal(event.Detail, &detail))
 		told = append(told, fmt.Sprint(event.DetailType, detail))

@@ -87,7 +87,7 @@ func TestScheduledEventOfAnObservedGroupIsOnlyReported(t *testing.T) {
 	equal(t, "cordoned while the policy cannot be read", len(r.cordoned()), 0)
 
 	r = build(t, warned("", "mode: observe", retired)).wait(time.Minute)
-	r.Account.PutParameter(fleet.PolicyPath+r.Group(workers).Tags[fleet.PolicyTag], "mode: observe\nmaxSurj: 1")
+	r.Account.SSM.PutParameter(fleet.PolicyPath+r.Group(workers).Tags[fleet.PolicyTag], "mode: observe\nmaxSurj: 1")
 	equal(t, "cordoned under a mistyped policy", len(r.wait(30*time.Minute).cordoned()), 0)
 	r.stands(workers, rollout.Refused, "maxSurj")
 }
@@ -108,7 +108,7 @@ func TestCancelledEventLiftsOnlyTheDrainsOwnCordon(t *testing.T) {
 	r := build(t, warned("", "mode: drainOnly", "{at: 1m, retire: {node: 0}}, {at: 2m, cordon: {node: 1}}, {at: 3m, retire: {node: 1}}"))
 	equal(t, "cordoned", fmt.Sprint(r.wait(5*time.Minute).cordoned()), "[0 1]")
 	for _, id := range r.FirstInstances(workers) {
-		r.must(r.Account.CancelScheduled(id))
+		r.must(r.Account.EC2.CancelScheduled(id))
 	}
 	r.settle()
 	equal(t, "cordoned afterwards", fmt.Sprint(r.cordoned()), "[1]")

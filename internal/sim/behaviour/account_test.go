@@ -68,7 +68,7 @@ func TestOwnersScaleInThatACallOverwroteIsFoundAfterwards(t *testing.T) {
 func TestHeavyNodeWaitsForAllOfItsLightReplacements(t *testing.T) {
 	for _, balancer := range []string{"", ", loadBalancer: {deregistrationDelay: 5s}"} {
 		r := prepare(t, "groups: [{nodes: 1, launch: mixed, weights: [3, 1]"+balancer+"}]"+webApps)
-		settings, _ := r.Account.Settings(scenario.DefaultGroup)
+		settings, _ := r.Account.AutoScaling.Settings(scenario.DefaultGroup)
 		onlyLight := *settings.MixedInstancesPolicy.LaunchTemplate
 		onlyLight.Overrides = onlyLight.Overrides[1:]
 		r.must(r.Account.Do(&autoscaling.UpdateAutoScalingGroupInput{
@@ -125,7 +125,7 @@ func TestWarmPoolGetsItsSizesBackAndKeepsTheOwnersOtherChanges(t *testing.T) {
 			AutoScalingGroupName: new(group), MinSize: &least, MaxGroupPreparedCapacity: new(int32(0)), PoolState: "Hibernated",
 		}))
 		r.RunToEnd(t.Context())
-		settings, _ := r.Account.Settings(group)
+		settings, _ := r.Account.AutoScaling.Settings(group)
 		pool := settings.WarmPoolConfiguration
 		equal(t, "the pool", fmt.Sprintln(*pool.MinSize, pool.MaxGroupPreparedCapacity, pool.PoolState), fmt.Sprintln(least, nil, "Hibernated"))
 	}
@@ -138,19 +138,19 @@ func TestWarmPoolThatCannotBeEmptiedNamesTheSuspension(t *testing.T) {
 	equal(t, "the answer", result.Outcome == "Refused" && strings.Contains(result.Summary, "Terminate process is suspended"), true)
 
 	r = start(t, "groups: [{nodes: 1, warmPool: true}]")
-	r.must(r.Account.Suspend(group, fleet.Terminate))
+	r.must(r.Account.AutoScaling.Suspend(group, fleet.Terminate))
 	r.until("the wait named the cause", func(stored *rotation.Rotation) bool { return stored.Wait.Fix == "resume Terminate" })
 }
 
 func TestWarmPoolIsEmptiedFirstAndEndsCurrent(t *testing.T) {
 	r := prepare(t, "groups: [{nodes: 2, max: 4, warmPool: true}]"+webApps)
-	stale := r.Account.WarmInstances(scenario.DefaultGroup)
+	stale := r.Account.AutoScaling.WarmInstances(scenario.DefaultGroup)
 	r.request().ends(rotation.Succeeded).said("waiting for the warm pool to terminate its 2 instances")
 	if slices.ContainsFunc(r.moves(), func(n replacement.Node) bool { return n.Replacement == stale[0].ID || n.Replacement == stale[1].ID }) {
 		t.Errorf("a warm instance replaced a node: %+v", r.moves())
 	}
 	r.RunFor(t.Context(), time.Minute)
-	equal(t, "warm instances, and outdated ones", [2]int{len(r.Account.WarmInstances(scenario.DefaultGroup)), len(r.Outdated(scenario.DefaultGroup))}, [2]int{2, 0})
+	equal(t, "warm instances, and outdated ones", [2]int{len(r.Account.AutoScaling.WarmInstances(scenario.DefaultGroup)), len(r.Outdated(scenario.DefaultGroup))}, [2]int{2, 0})
 }
 
 func TestOutdatedWarmInstanceThatTheOwnerPromotesIsReplacedWithNoBlame(t *testing.T) {

@@ -34,7 +34,7 @@ func TestFullReservationNeedsTerminateFirstAndNeverSwitchesToIt(t *testing.T) {
 	t.Parallel()
 	reserved := func(policy string) *run {
 		r := prepare(t, "groups: [{nodes: 4, min: 4, max: 4}]\npolicy: "+policy+webApps)
-		r.must(r.Account.FailLaunches(group, account.LaunchFailure{Beyond: 4, Message: "There is no capacity left in the reservation"}))
+		r.must(r.Account.AutoScaling.FailLaunches(group, account.LaunchFailure{Beyond: 4, Message: "There is no capacity left in the reservation"}))
 		return r.request()
 	}
 	reserved("{}").ends(rotation.Failed, "no capacity left in the reservation").untouched()
@@ -70,8 +70,8 @@ func withSecondBalancer(t *testing.T, text string) (*run, string) {
 	t.Helper()
 	r := prepare(t, text+webApps)
 	id := r.FirstInstances(group)[0]
-	r.Account.CreateBalancer(account.Balancer{Name: "second", DeregistrationDelay: 4 * time.Minute})
-	r.must(r.Account.RegisterTarget("second", id))
+	r.Account.ELB.CreateBalancer(account.Balancer{Name: "second", DeregistrationDelay: 4 * time.Minute})
+	r.must(r.Account.ELB.RegisterTarget("second", id))
 	return r.request(), id
 }
 
@@ -85,9 +85,9 @@ func TestTerminationWaitsForAnAttachedAndAManagedBalancerAtOnce(t *testing.T) {
 	}
 	equal(t, "excluded while it is the last healthy target", excluded(nil), false)
 
-	r.must(r.Account.RegisterTarget("second", r.Rotation(group).InFlight[0].Replacement))
+	r.must(r.Account.ELB.RegisterTarget("second", r.Rotation(group).InFlight[0].Replacement))
 	r.until("the node was excluded", excluded)
-	r.must(r.Account.DeregisterTarget("second", id))
+	r.must(r.Account.ELB.DeregisterTarget("second", id))
 	deregistered := r.Now()
 	r.ends(rotation.Succeeded).said("is the last healthy target of target group second")
 	between(t, "from deregistration to termination", r.calls(terminate)[0].At.Sub(deregistered), 4*time.Minute, 5*time.Minute)

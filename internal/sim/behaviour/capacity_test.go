@@ -227,6 +227,6 @@ func TestInstanceThatAPersonParkedIsLeftAndReported(t *testing.T) {
 	t.Parallel()
 	r := prepare(t, "nodes: 3"+webApps)
 	id := r.FirstInstances(group)[0]
-	r.must(r.Outside(group, func() error { return r.Account.PutInStandby(id, false) }))
+	r.must(r.Outside(group, func() error { return r.Account.AutoScaling.PutInStandby(id, false) }))
 	r.request().ends(rotation.Incomplete, "replaced 2 nodes", id+" is outdated and in Standby")
 }

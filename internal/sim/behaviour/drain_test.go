@@ -176,7 +176,7 @@ func TestPodWithAZonalVolumeMovesOnlyWhenItsZoneHasRoom(t *testing.T) {
 	r := prepare(t, db)
 	zone := r.zoneOf(r.FirstInstances(group)[2])
 	r.must(r.Outside(group, func() error {
-		return r.Account.FailLaunches(group, account.LaunchFailure{Message: "no capacity", Zone: zone})
+		return r.Account.AutoScaling.FailLaunches(group, account.LaunchFailure{Message: "no capacity", Zone: zone})
 	}))
 	r.request().ends(rotation.Incomplete, "pod default/db-0 needs volume ", "no node in "+zone)
 	equal(t, "evictions", len(r.calls(evict)), 0)

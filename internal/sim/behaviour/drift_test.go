@@ -144,7 +144,7 @@ func TestNoNodeStartsDuringAnInstanceRefresh(t *testing.T) {
 			if startAt != "" {
 				r.request().untilStage(startAt)
 			}
-			r.must(r.Account.StartRefresh(group))
+			r.must(r.Account.AutoScaling.StartRefresh(group))
 			parked := len(r.calls("EnterStandby"))
 			r.request().ends(rotation.Deferred, "instance refresh ", " is InProgress")
 			equal(t, "calls to EnterStandby", len(r.calls("EnterStandby")), parked)

@@ -16,7 +16,7 @@ import (
 
 func (r *run) keeps(id string) {
 	r.t.Helper()
-	instance, _ := r.Account.Instance(id)
+	instance, _ := r.Account.EC2.Instance(id)
 	equal(r.t, "the state of "+id, instance.State, "InService")
 }
 
@@ -26,7 +26,7 @@ func TestOldNodesStayWhenTheAutoscalerRemovesTheirReplacements(t *testing.T) {
 	for _, id := range r.FirstInstances(group) {
 		r.keeps(id)
 	}
-	if images, _ := r.Account.TemplateImages(group); !strings.Contains(r.result.Summary, images[1]) {
+	if images, _ := r.Account.LaunchTemplates.Images(group); !strings.Contains(r.result.Summary, images[1]) {
 		t.Errorf("the summary %q does not name the image %s", r.result.Summary, images[1])
 	}
 }
@@ -52,7 +52,7 @@ func TestABadImageInAnIdleGroupLeavesNoWorkloadDown(t *testing.T) {
 func TestANotReadyNodeWithLocalDataIsKeptAndNamed(t *testing.T) {
 	t.Parallel()
 	r := runFile(t, "harm-local-volume-not-ready")
-	instance, _ := r.Account.Instance(r.FirstInstances(group)[2])
+	instance, _ := r.Account.EC2.Instance(r.FirstInstances(group)[2])
 	r.keeps(instance.ID)
 	summary := r.result.Summary
 	if !strings.Contains(summary, instance.ID) && !strings.Contains(summary, instance.PrivateDNSName) {

@@ -28,10 +28,10 @@ func (r *run) setAlarm(name string, firing bool) {
 	if firing {
 		state = types.StateValueAlarm
 	}
-	r.Account.SetAlarm(name, state)
+	r.Account.CloudWatch.SetAlarm(name, state)
 }
 
 func (r *run) zoneOf(id string) string {
-	instance, _ := r.Account.Instance(id)
+	instance, _ := r.Account.EC2.Instance(id)
 	return instance.Zone
 }

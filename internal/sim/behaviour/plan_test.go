@@ -59,7 +59,7 @@ func TestPlanNamesWhatAMoveRestartsOrLoses(t *testing.T) {
 func TestPlanNamesWhatWouldHoldTheRotationBack(t *testing.T) {
 	t.Parallel()
 	r := prepare(t, "nodes: 2")
-	r.must(r.Account.StartRefresh(group))
+	r.must(r.Account.AutoScaling.StartRefresh(group))
 	finds(t, r.plan().Holds, "instance refresh")
 }
 

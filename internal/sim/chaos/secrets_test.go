@@ -62,7 +62,7 @@ func TestNoCredentialIsEverShownOrStored(t *testing.T) {
 				t.Fatal(err)
 			}
 			if tap.echoes = test.echoes; test.kubeconfig != "" {
-				w.Account.PutSecret("kubeconfig", test.kubeconfig)
+				w.Account.SecretsManager.PutSecret("kubeconfig", test.kubeconfig)
 			}
 			w.RunFor(t.Context(), 5*time.Minute)
 			if stored := w.Rotation(group); stored.CallFailure.Exists() != (test.echoes || test.kubeconfig != "") {
@@ -139,7 +139,7 @@ func (p *tap) finish(t *testing.T, w *sim.World) {
 		t.Fatal(err)
 	}
 	record := report.NewRecord(result.Groups[0].Rotation, result.Groups[0].Nodes)
-	p.note(result, record, w.Executions(), w.Account.Events(), w.Account.Messages())
+	p.note(result, record, w.Executions(), w.Account.EventBridge.Events(), w.Account.SNS.Messages())
 	if err := report.Write(&p.seen, report.Page{Records: []report.Record{record}}); err != nil {
 		t.Fatal(err)
 	}

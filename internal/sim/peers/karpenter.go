@@ -29,7 +29,7 @@ func Karpenter(ctx context.Context, seat sim.Seat) error {
 		return err
 	}
 	k := &karpenter{Seat: seat, drifted: seat.World.Outdated(seat.Group), claimed: map[string]bool{}}
-	for instance := range seat.World.Account.Instances(seat.Group) {
+	for instance := range seat.World.Account.AutoScaling.Instances(seat.Group) {
 		k.claimed[instance.ID] = true
 	}
 	for len(k.drifted)+len(k.launching)+len(k.draining) > 0 {
@@ -123,7 +123,7 @@ func (k *karpenter) awaitReplacements(ctx context.Context) error {
 // claimLaunches gives each new instance to a command that has none, in its own zone if there is one.
 func (k *karpenter) claimLaunches() {
 	open := slices.DeleteFunc(slices.Clone(k.launching), func(c *command) bool { return c.replacement != "" })
-	for launched := range k.World.Account.Instances(k.Group) {
+	for launched := range k.World.Account.AutoScaling.Instances(k.Group) {
 		if len(open) == 0 {
 			return
 		}
@@ -131,7 +131,7 @@ func (k *karpenter) claimLaunches() {
 			continue
 		}
 		i := max(0, slices.IndexFunc(open, func(c *command) bool {
-			old, _ := k.World.Account.Instance(c.instance)
+			old, _ := k.World.Account.EC2.Instance(c.instance)
 			return old.Zone == launched.Zone
 		}))
 		open[i].replacement, k.claimed[launched.ID] = launched.ID, true

@@ -16,14 +16,14 @@ type identifiers struct {
 
 func watchIdentifiers(w *sim.World) *identifiers {
 	ids := &identifiers{byKey: map[string]string{}}
-	for instance := range w.Account.Instances(group) {
+	for instance := range w.Account.AutoScaling.Instances(group) {
 		ids.add(instance)
 	}
-	images, _ := w.Account.TemplateImages(group)
+	images, _ := w.Account.LaunchTemplates.Images(group)
 	for i, image := range images {
 		ids.byKey[fmt.Sprint("image ", i+1)] = image
 	}
-	settings, _ := w.Account.Settings(group)
+	settings, _ := w.Account.AutoScaling.Settings(group)
 	ids.byKey["template"] = *settings.LaunchTemplate.LaunchTemplateId
 	for i, arn := range settings.TargetGroupARNs {
 		ids.byKey[fmt.Sprint("target group ", i+1)] = arn

@@ -87,7 +87,7 @@ type state struct {
 
 func stateOf(w *sim.World, launched []string) state {
 	s := state{Group: settingsOf(w), ReadyPods: w.Cluster.Totals().Ready}
-	for instance := range w.Account.Instances(group) {
+	for instance := range w.Account.AutoScaling.Instances(group) {
 		line := fmt.Sprintf("%d: %s in %s", slices.Index(launched, instance.ID), instance.State, instance.Zone)
 		if node := w.Cluster.Node(instance.ID); node != nil {
 			line += fmt.Sprintf(", %d pods, marks %v", w.Cluster.PodCount(instance.ID), marksOf(node))
@@ -98,8 +98,8 @@ func stateOf(w *sim.World, launched []string) state {
 }
 
 func settingsOf(w *sim.World) string {
-	sizes, _ := w.Account.Group(group)
-	settings, _ := w.Account.Settings(group)
+	sizes, _ := w.Account.AutoScaling.Group(group)
+	settings, _ := w.Account.AutoScaling.Settings(group)
 	var suspended, tags []string
 	for _, process := range settings.SuspendedProcesses {
 		suspended = append(suspended, aws.ToString(process.ProcessName))

@@ -140,7 +140,7 @@ func checkNoTrace(t *testing.T, r *replay, owners string) {
 		t.Errorf("the group has %s, and its owner left it with %s", got, owners)
 	}
 	inService := 0
-	for instance := range r.Account.Instances(group) {
+	for instance := range r.Account.AutoScaling.Instances(group) {
 		if instance.State != astypes.LifecycleStateInService {
 			t.Errorf("%s is %s", instance.ID, instance.State)
 			continue
