@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/noderoll/noderoll/internal/sim/account"
+	"github.com/noderoll/noderoll/internal/sim/clock"
+	"github.com/noderoll/noderoll/internal/sim/scenario"
 )
 
 const (
@@ -35,8 +37,16 @@ type Delivery struct {
 	retries   int
 }
 
-// bus is EventBridge and Lambda's queue of events. It is used only in a scenario with automation.
+// bus is EventBridge and Lambda's queue of events. Only a scenario with automation uses the bus.
 type bus struct {
+	clock   *clock.Clock
+	account *account.Account
+	stack   *deployment
+	lambda  *lambda
+	record  *Record
+	// automation is nil in a scenario without.
+	automation *scenario.Automation
+
 	chance *rand.Rand
 	// coming is how many deliveries are on their way, and due those that wait for the running handler to return.
 	coming int
@@ -45,50 +55,52 @@ type bus struct {
 	rested int
 }
 
-func (w *World) startBus() {
-	if w.scenario.Automation == nil {
-		w.bus.rested = restingSweeps
+func (b *bus) start(seed uint64) {
+	if b.automation == nil {
+		b.rested = restingSweeps
 		return
 	}
-	w.bus.chance = rand.New(rand.NewPCG(w.options.Seed, 4))
-	w.Account.CloudTrail.Logging = true
-	w.Account.On.Event = func(event account.Event) {
+	b.chance = rand.New(rand.NewPCG(seed, busStream))
+	b.account.CloudTrail.Logging = true
+	b.account.On.Event = func(event account.Event) {
 		payload, err := json.Marshal(event)
 		must(err)
-		w.Publish(payload)
+		b.publish(payload)
 	}
-	for _, f := range w.stack.functions {
+	for _, f := range b.stack.functions {
 		for _, rule := range f.Rules {
 			if rule.Every == 0 {
 				continue
 			}
 			var tick func()
 			tick = func() {
-				w.bus.due = append(w.bus.due, Delivery{Rule: rule.Name, Payload: []byte(rule.Input), function: f.name, scheduled: true})
-				w.clock.After(rule.Every, tick)
+				b.due = append(b.due, Delivery{
+					Rule: rule.Name, Payload: []byte(rule.Input), function: f.name, scheduled: true,
+				})
+				b.clock.After(rule.Every, tick)
 			}
 			// A little after the start, so that a request sent at once comes first.
-			w.clock.After(time.Second, tick)
+			b.clock.After(time.Second, tick)
 		}
 	}
 }
 
-// Publish puts an event on the default bus of a scenario with automation, and returns the rules that match it.
-func (w *World) Publish(event []byte) (rules []string) {
-	faults := w.scenario.Automation
-	for _, f := range w.stack.functions {
+// publish puts an event on the default bus of a scenario with automation, and returns the rules that match the event.
+func (b *bus) publish(event []byte) (rules []string) {
+	faults := b.automation
+	for _, f := range b.stack.functions {
 		for _, rule := range f.Rules {
 			if rule.Pattern == nil || !rule.Pattern.Matches(event) {
 				continue
 			}
 			rules = append(rules, rule.Name)
-			if w.stir(); w.bus.chance.Float64() < faults.DropEvents {
+			if b.stir(); b.chance.Float64() < faults.DropEvents {
 				continue
 			}
 			delivery := Delivery{Rule: rule.Name, Payload: event, function: f.name}
-			w.post(delivery, deliveryLatency)
-			if w.bus.chance.Float64() < faults.RepeatEvents {
-				w.post(delivery, deliveryLatency+time.Duration(w.bus.chance.Int64N(int64(longestRepeat))))
+			b.post(delivery, deliveryLatency)
+			if b.chance.Float64() < faults.RepeatEvents {
+				b.post(delivery, deliveryLatency+time.Duration(b.chance.Int64N(int64(longestRepeat))))
 			}
 		}
 	}
@@ -96,48 +108,49 @@ func (w *World) Publish(event []byte) (rules []string) {
 }
 
 // stir notes that something has happened which a sweep may have to find.
-func (w *World) stir() {
-	if w.scenario.Automation != nil {
-		w.bus.rested = 0
+func (b *bus) stir() {
+	if b.automation != nil {
+		b.rested = 0
 	}
 }
 
-func (w *World) post(delivery Delivery, after time.Duration) {
-	w.bus.coming++
-	w.clock.After(after, func() {
-		w.bus.coming--
-		w.bus.due = append(w.bus.due, delivery)
+func (b *bus) post(delivery Delivery, after time.Duration) {
+	b.coming++
+	b.clock.After(after, func() {
+		b.coming--
+		b.due = append(b.due, delivery)
 	})
 }
 
-func (w *World) deliver(ctx context.Context) {
-	delivery := w.bus.due[0]
-	w.bus.due = w.bus.due[1:]
-	delivery.At = w.Now()
-	delivery.Answer, delivery.Err = w.Invoke(ctx, delivery.function, delivery.Payload)
-	w.Deliveries = append(w.Deliveries, delivery)
+// deliver makes the next invocation that is due. A scheduled run counts as rest unless busy holds afterwards.
+func (b *bus) deliver(ctx context.Context, busy func() bool) {
+	delivery := b.due[0]
+	b.due = b.due[1:]
+	delivery.At = b.clock.Now()
+	delivery.Answer, delivery.Err = b.lambda.invoke(ctx, delivery.function, delivery.Payload)
+	b.record.Deliveries = append(b.record.Deliveries, delivery)
 	switch {
 	case waking(delivery.Err):
-		// Lambda keeps an event that it could not hand to the function, for up to six hours.
-		w.stir()
-		w.post(delivery, time.Minute)
+		// Lambda keeps an event that the function could not take, for up to six hours.
+		b.stir()
+		b.post(delivery, time.Minute)
 	case delivery.Err != nil:
-		if w.stir(); delivery.retries < asyncRetries {
+		if b.stir(); delivery.retries < asyncRetries {
 			delivery.retries++
-			w.post(delivery, time.Duration(delivery.retries)*time.Minute)
+			b.post(delivery, time.Duration(delivery.retries)*time.Minute)
 		}
-	case delivery.scheduled && w.executions.running == 0:
-		w.bus.rested++
+	case delivery.scheduled && !busy():
+		b.rested++
 	}
 }
 
 func (b *bus) atRest() bool { return b.coming == 0 && len(b.due) == 0 && b.rested >= restingSweeps }
 
 // raise puts an event of AWS's own on the bus, if the scenario has one.
-func raise[Detail any](w *World, source, detailType string, detail Detail) {
-	if w.Account.On.Event != nil {
+func (b *bus) raise(source, detailType string, detail map[string]string) {
+	if b.account.On.Event != nil {
 		text, err := json.Marshal(detail)
 		must(err)
-		w.Account.On.Event(w.Account.EventBridge.NewEvent(source, detailType, text))
+		b.account.On.Event(b.account.EventBridge.NewEvent(source, detailType, text))
 	}
 }

@@ -9,10 +9,13 @@ import (
 
 	"github.com/noderoll/noderoll/internal/sim/account"
 	"github.com/noderoll/noderoll/internal/sim/apps"
+	"github.com/noderoll/noderoll/internal/sim/kubernetes"
+	"github.com/noderoll/noderoll/internal/sim/promises"
 	"github.com/noderoll/noderoll/internal/sim/scenario"
 )
 
-// asCopied gives a group that comes from a snapshot its own zones and instances. It launches the types that it has.
+// asCopied gives a group that comes from a snapshot its own zones and instances. The group launches the types of those
+// instances.
 func (g *group) asCopied(spec account.GroupSpec) account.GroupSpec {
 	if g.Copy == nil {
 		return spec
@@ -57,7 +60,7 @@ func (g *group) asCopied(spec account.GroupSpec) account.GroupSpec {
 	return spec
 }
 
-// copiedNode is the node of an instance of such a group. A new one is named so that no real node is taken for it.
+// copiedNode is the node of an instance of such a group. A new node's name is like no real node's.
 func (g *group) copiedNode(instance account.Instance) (node apps.Node, dead bool) {
 	first := g.copied[instance.ID]
 	if first.Node != nil {
@@ -72,11 +75,11 @@ func (g *group) copiedNode(instance account.Instance) (node apps.Node, dead bool
 
 // noteWithdrawn tells the checks of the copied nodes that are Ready and yet no capacity: somebody has cordoned them, or
 // a DaemonSet does not work there.
-func (w *World) noteWithdrawn() {
-	for _, g := range w.groups {
+func noteWithdrawn(groups groupList, cluster *kubernetes.Cluster, checker *promises.Checker) {
+	for _, g := range groups {
 		for id, first := range g.copied {
-			if first.Node != nil && !first.Dead && !w.Cluster.Usable(id) {
-				w.promises.Withdrawn(id)
+			if first.Node != nil && !first.Dead && !cluster.Usable(id) {
+				checker.Withdrawn(id)
 			}
 		}
 	}

@@ -7,32 +7,43 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/noderoll/noderoll/internal/sim/account"
 	"github.com/noderoll/noderoll/internal/sim/apps"
+	"github.com/noderoll/noderoll/internal/sim/clock"
 	"github.com/noderoll/noderoll/internal/sim/kubernetes"
-	"github.com/noderoll/noderoll/internal/sim/promises"
 	"github.com/noderoll/noderoll/internal/sim/scenario"
 )
 
-func (w *World) buildCluster() (err error) {
+// machines turns the account's instances into the cluster's nodes.
+type machines struct {
+	clock   *clock.Clock
+	account *account.Account
+	cluster *kubernetes.Cluster
+	groups  groupList
+	images  *imageCatalog
+}
+
+// buildCluster makes the cluster, with a node for each of the first instances.
+func (m *machines) buildCluster(s scenario.Scenario, seed uint64, role *rbacv1.ClusterRole) (err error) {
 	config := kubernetes.Config{
-		Clock: w.clock, Seed: w.options.Seed, Role: &w.stack.role, PageSize: w.scenario.Account.PageSize,
-		Apps: w.scenario.Apps, Objects: w.scenario.Objects(),
+		Clock: m.clock, Seed: seed, Role: role, PageSize: s.Account.PageSize,
+		Apps: s.Apps, Objects: s.Objects(),
 	}
-	for _, g := range w.groups {
-		for instance := range w.Account.AutoScaling.Instances(g.Name) {
+	for _, g := range m.groups {
+		for instance := range m.account.AutoScaling.Instances(g.Name) {
 			if first, copied := g.copied[instance.ID]; !copied || first.Node != nil {
-				config.Nodes = append(config.Nodes, w.machine(instance))
+				config.Nodes = append(config.Nodes, m.describe(instance))
 			}
 		}
 	}
-	w.Cluster, err = kubernetes.New(config)
+	m.cluster, err = kubernetes.New(config)
 	if err != nil {
 		return err
 	}
-	return checkBrokenApps(w.scenario, w.Cluster.Workloads())
+	return checkBrokenApps(s, m.cluster.Workloads())
 }
 
 // checkBrokenApps refuses a misspelt name in breaksOnly, which would make a bad image a good one.
@@ -65,15 +76,16 @@ func checkBrokenApps(s scenario.Scenario, workloads []kubernetes.Workload) error
 	return nil
 }
 
-func (w *World) machine(instance account.Instance) kubernetes.Machine {
-	g, image := w.group(instance.Group), w.images[instance.ImageID]
+func (m *machines) describe(instance account.Instance) kubernetes.Machine {
+	g, image := m.groups.find(instance.Group), m.images.behaviours[instance.ImageID]
 	allocatable := g.Allocatable()
 	maps.Copy(allocatable, image.Allocatable())
 	if instance.Type == secondType && g.Weights != nil {
 		first := apps.Node{Allocatable: allocatable}.Object().Status.Allocatable
 		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
 			amount := first[name]
-			allocatable[name] = *resource.NewMilliQuantity(amount.MilliValue()*int64(g.Weights[1])/int64(g.Weights[0]), amount.Format)
+			allocatable[name] = *resource.NewMilliQuantity(amount.MilliValue()*int64(g.Weights[1])/int64(g.Weights[0]),
+				amount.Format)
 		}
 	}
 	if late := image.LateResource; late != nil {
@@ -96,80 +108,31 @@ func (w *World) machine(instance account.Instance) kubernetes.Machine {
 	return machine
 }
 
-// watchMachines makes the cluster follow the account's instances, and the load balancers follow the cluster.
-func (w *World) watchMachines() {
-	w.Account.On = account.Listeners{
-		Launched: func(instance account.Instance) {
-			w.measureLaunch(instance)
-			w.measureExtraTime()
-			w.boot(instance)
-		},
-		Terminating: w.terminating,
-		Moved:       w.moved,
-		ShuttingDown: func(instance account.Instance) {
-			w.measureExtraTime()
-			w.shuttingDown(instance)
-		},
-		Gone: func(instance account.Instance) { w.Cluster.Remove(instance.ID) },
-	}
-	for _, g := range w.groups {
-		if g.LoadBalancer != nil {
-			g.targets = newTargets(w, g)
-		}
-	}
-	w.Cluster.OnNode = func(id string) {
-		instance, _ := w.Account.EC2.Instance(id)
-		if g := w.group(instance.Group); g != nil && g.targets != nil {
-			g.targets.follow(id)
-		}
-	}
-	w.Cluster.OnPodReady = w.promises.PodReady
-	w.Cluster.OnReady = func(workload kubernetes.Workload) {
-		w.measureReadiness()
-		w.measures.downtime.observe(workload, w.Now())
-		w.promises.ReadyChanged(workload)
-	}
-}
-
-func (w *World) boot(instance account.Instance) {
-	g, image := w.group(instance.Group), w.images[instance.ImageID]
+func (m *machines) boot(instance account.Instance) {
+	g, image := m.groups.find(instance.Group), m.images.behaviours[instance.ImageID]
 	readyAfter, joins := g.boots.next()
 	if image.NeverJoins || !joins {
 		return
 	}
-	w.clock.After(g.Boot.Registers.Duration, func() {
-		if now, _ := w.Account.EC2.Instance(instance.ID); now.Alive() {
-			w.Cluster.Register(w.machine(instance))
+	m.clock.After(g.Boot.Registers.Duration, func() {
+		if now, _ := m.account.EC2.Instance(instance.ID); now.Alive() {
+			m.cluster.Register(m.describe(instance))
 		}
 	})
 	if !image.NeverReady {
-		w.clock.After(readyAfter, func() { w.becomeReady(instance.ID, image) })
+		m.clock.After(readyAfter, func() { m.becomeReady(instance.ID, image) })
 	}
 }
 
-func (w *World) becomeReady(id string, image scenario.Image) {
-	w.Cluster.SetReady(id, true)
+func (m *machines) becomeReady(id string, image scenario.Image) {
+	m.cluster.SetReady(id, true)
 	if taint := image.StartupTaint; taint != nil {
-		w.clock.After(taint.For.Duration, func() { w.Cluster.RemoveTaint(id, taint.Key) })
+		m.clock.After(taint.For.Duration, func() { m.cluster.RemoveTaint(id, taint.Key) })
 	}
 	if label := image.LateLabel; label != nil {
-		w.clock.After(label.After.Duration, func() { w.Cluster.SetLabel(id, label.Key, label.Value) })
+		m.clock.After(label.After.Duration, func() { m.cluster.SetLabel(id, label.Key, label.Value) })
 	}
 	if late := image.LateResource; late != nil {
-		w.clock.After(late.After.Duration, func() { w.Cluster.SetAllocatable(id, late.Name, late.Quantity()) })
-	}
-}
-
-func (w *World) terminating(instance account.Instance) {
-	w.measureTermination(instance)
-	switch ending := instance.Ending; {
-	case ending.AccessKeyID == account.Outsider, ending.Reason == account.Lost, ending.Reason == account.FailedHealth:
-		w.promises.Lost(instance.ID)
-	case ending.AccessKeyID != "":
-		w.promises.Terminating(instance.ID, promises.Call)
-	case ending.Reason == account.ScaledIn:
-		w.promises.Terminating(instance.ID, promises.ScaleIn)
-	case ending.Reason == account.Rebalanced:
-		w.promises.Terminating(instance.ID, promises.Rebalance)
+		m.clock.After(late.After.Duration, func() { m.cluster.SetAllocatable(id, late.Name, late.Quantity()) })
 	}
 }

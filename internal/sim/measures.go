@@ -3,27 +3,20 @@ package sim
 import (
 	"time"
 
-	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/sim/account"
-)
-
-// List prices in US dollars, for us-east-1 and arm64, with no free tier.
-const (
-	transitionPrice = 0.025 / 1e3
-	requestPrice    = 0.20 / 1e6
-	gbSecondPrice   = 0.0000133334
-	writeUnitPrice  = 0.625 / 1e6
-	readUnitPrice   = 0.125 / 1e6
-)
-
-// The floor is one launch, median boot and DaemonSet start for each round of nodes, and one last drain.
-const (
-	floorBesideBoot = 12 * time.Second
-	floorDrain      = 20 * time.Second
+	"github.com/noderoll/noderoll/internal/sim/clock"
+	"github.com/noderoll/noderoll/internal/sim/kubernetes"
 )
 
 // measures are the figures that have to be taken as the run goes.
 type measures struct {
+	clock   *clock.Clock
+	account *account.Account
+	cluster *kubernetes.Cluster
+	groups  groupList
+	record  *Record
+
 	pods, podsKilled int
 	peakExtra        int
 	lowestReadyShare float64
@@ -32,7 +25,6 @@ type measures struct {
 	lastInvocation   time.Time
 	invocations      int
 	gbSeconds        float64
-	writes           int
 
 	peakExtraInCluster int
 	downtime           downtime
@@ -41,76 +33,54 @@ type measures struct {
 	firstReady map[workloadName]int
 }
 
-func (w *World) startMeasuring() {
-	w.measures.pods, w.measures.lowestReadyShare = w.Cluster.Totals().Wanted, 1
-	w.measureReadiness()
-	w.measures.downtime, w.measures.firstReady = newDowntime(), map[workloadName]int{}
-	for _, workload := range w.Cluster.Workloads() {
-		w.measures.downtime.observe(workload, w.Now())
-		w.measures.firstReady[workloadName{workload.Namespace, workload.Name}] = workload.Ready
+func (m *measures) start(maxExtraInstances int) {
+	m.pods, m.lowestReadyShare = m.cluster.Totals().Wanted, 1
+	m.noteReadiness()
+	m.downtime, m.firstReady = newDowntime(), map[workloadName]int{}
+	for _, workload := range m.cluster.Workloads() {
+		m.downtime.observe(workload, m.clock.Now())
+		m.firstReady[workloadName{workload.Namespace, workload.Name}] = workload.Ready
 	}
-	w.measures.floor = w.floor()
+	m.floor = floorOf(m.groups, maxExtraInstances)
 }
 
-// floor takes the cluster as one: its outdated nodes go through all of its slots. A group that states its surge
-// cannot use the others'.
-func (w *World) floor() time.Duration {
-	var floor, boots time.Duration
-	nodes, slots := 0, 0
-	rounds := func(nodes, slots int) time.Duration { return time.Duration((nodes + slots - 1) / slots) }
-	for _, g := range w.groups {
-		outdated := len(w.Outdated(g.Name))
-		if outdated == 0 {
-			continue
-		}
-		surge, unavailable := g.asked.policy.Limits(g.Nodes)
-		boot := g.Boot.Ready.Duration + floorBesideBoot
-		nodes, slots, boots = nodes+outdated, slots+surge+unavailable, boots+time.Duration(outdated)*boot
-		if g.asked.policy.MaxSurge != policy.Auto {
-			floor = max(floor, rounds(outdated, surge+unavailable)*boot)
-		}
-	}
-	if nodes == 0 {
-		return 0
-	}
-	if most := (truth{w}).MaxExtraInstances(); most > 0 {
-		slots = min(slots, most)
-	}
-	return max(floor, rounds(nodes, slots)*boots/time.Duration(nodes)) + floorDrain
-}
-
-func (w *World) measureReadiness() {
-	if total := w.Cluster.Totals(); total.Wanted > 0 {
-		w.measures.lowestReadyShare = min(w.measures.lowestReadyShare, float64(total.Ready)/float64(total.Wanted))
+func (m *measures) noteReadiness() {
+	if total := m.cluster.Totals(); total.Wanted > 0 {
+		m.lowestReadyShare = min(m.lowestReadyShare, float64(total.Ready)/float64(total.Wanted))
 	}
 }
 
-func (w *World) measureLaunch(launched account.Instance) {
-	g, inCluster := w.group(launched.Group), 0
-	for _, other := range w.groups {
-		inCluster += other.extra(w.Account)
+// noteLaunch is told how many extra instances the group has by its owner's size, and how many the cluster has.
+func (m *measures) noteLaunch(inGroup, inCluster int) {
+	m.peakExtra = max(m.peakExtra, inGroup)
+	m.peakExtraInCluster = max(m.peakExtraInCluster, inCluster)
+}
+
+func (m *measures) noteTermination(instance account.Instance) {
+	if m.groups.find(instance.Group).outdates(instance) {
+		m.lastTermination = m.clock.Now()
 	}
-	w.measures.peakExtra = max(w.measures.peakExtra, g.beyond(w.Account, w.promises.OwnerDesired(g.Name)))
-	w.measures.peakExtraInCluster = max(w.measures.peakExtraInCluster, inCluster)
-	onlyExtra := g.beyond(w.Account, g.ownersDesired+launched.Weight) == 0
-	if inCluster > 0 && inCluster == g.extra(w.Account) && onlyExtra {
-		w.promises.SurgeBegan()
-	}
+}
+
+func (m *measures) noteInvocation(f *function, took time.Duration) {
+	m.invocations++
+	m.lastInvocation = m.clock.Now()
+	m.gbSeconds += took.Seconds() * float64(f.MemoryMB) / 1024
 }
 
 // workloadsLeftDown counts those that have fewer Ready pods than they began with and still want, or have a pod on an
 // image that breaks the workload.
-func workloadsLeftDown(w *World) int {
+func (m *measures) workloadsLeftDown() int {
 	down := map[workloadName]bool{}
-	for _, workload := range w.Cluster.Workloads() {
+	for _, workload := range m.cluster.Workloads() {
 		name := workloadName{workload.Namespace, workload.Name}
-		if !workload.Kind.PerNode() && workload.Ready < min(w.measures.firstReady[name], workload.Wanted) {
+		if !workload.Kind.PerNode() && workload.Ready < min(m.firstReady[name], workload.Wanted) {
 			down[name] = true
 		}
 	}
-	for _, g := range w.groups {
-		for instance := range w.Account.AutoScaling.Instances(g.Name) {
-			for _, pod := range w.Cluster.Pods(instance.ID) {
+	for _, g := range m.groups {
+		for instance := range m.account.AutoScaling.Instances(g.Name) {
+			for _, pod := range m.cluster.Pods(instance.ID) {
 				if pod.Broken && !pod.Terminating {
 					down[workloadName{pod.Namespace, pod.Workload}] = true
 				}
@@ -120,21 +90,40 @@ func workloadsLeftDown(w *World) int {
 	return len(down)
 }
 
-func (w *World) measureTermination(instance account.Instance) {
-	if w.group(instance.Group).outdates(instance) {
-		w.measures.lastTermination = w.Now()
+// extraTime adds up how long instances have run beyond desired capacity.
+type extraTime struct {
+	// instances have been extra since then, and before is the time until then.
+	instances int
+	since     time.Time
+	before    time.Duration
+}
+
+func (e extraTime) until(now time.Time) time.Duration {
+	if e.instances == 0 {
+		return e.before
 	}
+	return e.before + time.Duration(e.instances)*now.Sub(e.since)
 }
 
-func (w *World) measureInvocation(f *function, took time.Duration) {
-	w.measures.invocations++
-	w.measures.lastInvocation = w.Now()
-	w.measures.gbSeconds += took.Seconds() * float64(f.MemoryMB) / 1024
+// noteExtraTime follows each launch and shutdown.
+func (m *measures) noteExtraTime() {
+	m.extraTime = extraTime{instances: m.groups.extra(), since: m.clock.Now(), before: m.extraTime.until(m.clock.Now())}
 }
 
-func (w *World) cost(transitions int) float64 {
-	units := w.Account.DynamoDB.Units()
-	return float64(transitions)*transitionPrice +
-		float64(w.measures.invocations+len(w.Hooks))*requestPrice + w.measures.gbSeconds*gbSecondPrice +
-		units.Write*writeUnitPrice + units.Read*readUnitPrice
+func (m *measures) totalTime(drains []HookDrain) time.Duration {
+	if len(m.record.Calls) == 0 {
+		return 0
+	}
+	ends := []time.Time{m.record.Calls[0].At}
+	for _, g := range m.groups {
+		if g.stored.IsOpen() {
+			ends = append(ends, m.clock.Now())
+		} else if g.stored != nil {
+			ends = append(ends, g.stored.EndedAt)
+		}
+	}
+	for _, d := range drains {
+		ends = append(ends, d.EndedAt)
+	}
+	return reason.Latest(ends...).Sub(ends[0])
 }

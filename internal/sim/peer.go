@@ -46,24 +46,24 @@ type Seat struct {
 	yield func(struct{}) bool
 }
 
-// Sleep lets time pass. It fails once the scenario's time is up.
+// Sleep lets time pass, and fails once the scenario's time is up.
 func (s Seat) Sleep(ctx context.Context, d time.Duration) error {
-	s.World.running.reached = s.World.running.reached.Add(d)
+	s.World.lambda.running.reached = s.World.lambda.running.reached.Add(d)
 	s.yield(struct{}{})
-	s.World.spend(0)
+	s.World.lambda.spend(0)
 	return context.Cause(ctx)
 }
 
-// RunPeer lets a model rotate all groups side by side in noderoll's place, and measures it in the same way. The model is held
-// neither to the stack's IAM roles nor to noderoll's promises, and its cost is not known.
+// RunPeer lets a model rotate all groups side by side in noderoll's place, and measures the model in the same way. The
+// model is held neither to the stack's IAM roles nor to noderoll's promises, and its cost is not known.
 func RunPeer(ctx context.Context, s scenario.Scenario, options Options, peer Peer) (Result, error) {
 	w, err := New(s, options)
 	if err != nil {
 		return Result{}, err
 	}
-	w.admitPeer()
+	w.network.admitPeer()
 	outcome, summary := rotation.Succeeded, ""
-	if err := w.runSideBySide(ctx, peer); err != nil {
+	if err := runSideBySide(ctx, w, peer); err != nil {
 		outcome, summary = rotation.Failed, err.Error()
 	}
 	w.measures.lastInvocation = w.Now()
@@ -73,7 +73,7 @@ func RunPeer(ctx context.Context, s scenario.Scenario, options Options, peer Pee
 }
 
 // runSideBySide gives each group a process of its own, and always resumes the one whose sleep ends first.
-func (w *World) runSideBySide(ctx context.Context, peer Peer) (failure error) {
+func runSideBySide(ctx context.Context, w *World, peer Peer) (failure error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	type process struct {
@@ -82,7 +82,9 @@ func (w *World) runSideBySide(ctx context.Context, peer Peer) (failure error) {
 	}
 	var processes []process
 	for _, g := range w.groups {
-		resume, stop := iter.Pull(func(yield func(struct{}) bool) { failure = cmp.Or(failure, w.seat(ctx, g, peer, yield)) })
+		resume, stop := iter.Pull(func(yield func(struct{}) bool) {
+			failure = cmp.Or(failure, takeSeat(ctx, w, g, peer, yield))
+		})
 		defer stop()
 		processes = append(processes, process{resume: resume, invocation: &invocation{
 			function: &function{name: "peer", accessKeyID: "PEER"}, reached: w.Now(),
@@ -92,7 +94,7 @@ func (w *World) runSideBySide(ctx context.Context, peer Peer) (failure error) {
 	}
 	for len(processes) > 0 {
 		slices.SortStableFunc(processes, func(a, b process) int { return a.reached.Compare(b.reached) })
-		w.running = processes[0].invocation
+		w.lambda.running = processes[0].invocation
 		if _, sleeps := processes[0].resume(); !sleeps {
 			processes = processes[1:]
 		}
@@ -100,8 +102,8 @@ func (w *World) runSideBySide(ctx context.Context, peer Peer) (failure error) {
 	return failure
 }
 
-func (w *World) seat(ctx context.Context, g *group, peer Peer, yield func(struct{}) bool) error {
-	host := w.host(w.running.function)
+func takeSeat(ctx context.Context, w *World, g *group, peer Peer, yield func(struct{}) bool) error {
+	host := w.network.host(w.lambda.running.function)
 	seat := Seat{World: w, Group: g.Name, Cloud: cloud.New(host.AWS, host.Each), Each: host.Each, yield: yield}
 	if seat.Surge, _ = g.asked.policy.Limits(g.Nodes); seat.Surge == 0 {
 		return errors.New("the models launch first, and the policy allows no surge")
@@ -110,7 +112,7 @@ func (w *World) seat(ctx context.Context, g *group, peer Peer, yield func(struct
 		return kube.New(&rest.Config{Host: clusterEndpoint, BearerToken: token, Transport: transport}, host.Each)
 	}
 	var err error
-	if seat.Cluster, err = connect("", wire{w, w.Cluster}); err != nil {
+	if seat.Cluster, err = connect("", wire{w.network, w.Cluster}); err != nil {
 		return err
 	}
 	if seat.Cache, err = connect(cacheToken, w.Cluster); err != nil {
@@ -120,20 +122,20 @@ func (w *World) seat(ctx context.Context, g *group, peer Peer, yield func(struct
 }
 
 // admitPeer keeps the time and the record of every call, and drops the checks.
-func (w *World) admitPeer() {
-	w.Account.After, w.Cluster.After = nil, nil
-	w.Account.Before = func(call *account.Call) error {
+func (n *network) admitPeer() {
+	n.account.After, n.cluster.After = nil, nil
+	n.account.Before = func(call *account.Call) error {
 		service, action, _ := strings.Cut(call.Action, ":")
-		if w.arrive(Call{API: scenario.API(service), Action: action, Writes: call.Writes}) != 0 {
+		if n.arrive(Call{API: scenario.API(service), Action: action, Writes: call.Writes}) != 0 {
 			return account.Throttling()
 		}
 		return nil
 	}
-	w.Cluster.Before = func(request kubernetes.Request) int {
+	n.cluster.Before = func(request kubernetes.Request) int {
 		if request.Token == cacheToken {
 			return 0
 		}
 		action := request.Verb + " " + path.Join(request.Resource, request.Subresource)
-		return w.arrive(Call{API: scenario.Kubernetes, Action: action, Writes: request.Writes})
+		return n.arrive(Call{API: scenario.Kubernetes, Action: action, Writes: request.Writes})
 	}
 }

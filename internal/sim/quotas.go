@@ -7,6 +7,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/noderoll/noderoll/internal/sim/account"
+	"github.com/noderoll/noderoll/internal/sim/clock"
 	"github.com/noderoll/noderoll/internal/sim/scenario"
 )
 
@@ -31,7 +32,7 @@ type bucket struct {
 	calls []time.Time
 }
 
-// bucketOf finds the bucket of an action, such as ec2:DescribeInstances. It is nil if there is no limit.
+// bucketOf finds the bucket of an action, such as ec2:DescribeInstances, or nil if there is no limit.
 func (q *quotas) bucketOf(call *account.Call) *bucket {
 	service, _, _ := strings.Cut(call.Action, ":")
 	switch {
@@ -90,17 +91,17 @@ func (q *quotas) admitOther(b *bucket, now time.Time) bool {
 }
 
 // startOtherCallers has others take their share of every quota that noderoll has touched, in even steps.
-func (w *World) startOtherCallers() {
+func (q *quotas) startOtherCallers(c *clock.Clock) {
 	const step = 100 * time.Millisecond
-	share, owed := w.scenario.Account.OtherCallers, map[*bucket]float64{}
+	share, owed := q.settings.OtherCallers, map[*bucket]float64{}
 	var call func()
 	call = func() {
-		for _, b := range w.quotas.buckets {
+		for _, b := range q.buckets {
 			for owed[b] += share * float64(b.Limit()) * step.Seconds(); owed[b] >= 1; owed[b]-- {
-				w.quotas.admitOther(b, w.Now())
+				q.admitOther(b, c.Now())
 			}
 		}
-		w.clock.After(step, call)
+		c.After(step, call)
 	}
 	if share > 0 {
 		call()

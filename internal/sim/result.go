@@ -1,40 +1,26 @@
 package sim
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/replacement"
-	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/sim/promises"
 	"github.com/noderoll/noderoll/internal/sim/scenario"
 )
 
-// The outcomes of a group besides those of a rotation.
-const (
-	// Current: nothing was outdated.
-	Current = "Current"
-	// Refused: no rotation was started.
-	Refused = "Refused"
-	// Unfinished: the rotation was still open when the run ended.
-	Unfinished = "Unfinished"
-)
-
-// Result is how a run went. Every figure in it is simulated.
+// Result is how a run went. Every figure is simulated.
 type Result struct {
 	// Outcome and Summary are those of the first group that did not end well, or else of the first rotated.
 	Outcome string `json:"outcome"`
 	Summary string `json:"summary"`
 
 	// Seconds runs from the first AWS call to the termination of the last outdated instance. If some are left, or
-	// there were none, it runs to the last handler's return.
+	// there were none, the time runs to the last handler's return.
 	Seconds      float64 `json:"seconds"`
 	FloorSeconds float64 `json:"floorSeconds"`
 	OldLeft      int     `json:"oldLeft"`
@@ -57,8 +43,8 @@ type Result struct {
 	Outages            []api.Outage `json:"outages"`
 	HookDrains         []HookDrain  `json:"hookDrains"`
 
-	// PeakQuotaShare is the most of any request quota that noderoll took in one minute. Throttled counts its calls that
-	// a quota refused, and OthersThrottled those of other callers.
+	// PeakQuotaShare is the most of any request quota that noderoll took in one minute. Throttled counts noderoll's
+	// calls that a quota refused, and OthersThrottled those of other callers.
 	PeakQuotaShare  float64 `json:"peakQuotaShare"`
 	Throttled       int     `json:"throttled"`
 	OthersThrottled int     `json:"othersThrottled"`
@@ -81,6 +67,18 @@ type Traffic struct {
 	Bytes int `json:"bytes"`
 }
 
+// HookDrain is the drain of an instance that something other than a rotation ended.
+type HookDrain struct {
+	Group    string             `json:"group"`
+	Instance string             `json:"instance"`
+	Node     string             `json:"node,omitempty"`
+	Why      string             `json:"why"`
+	Result   replacement.Result `json:"result"`
+	Pods     int                `json:"pods"`
+	Seconds  float64            `json:"seconds"`
+	EndedAt  time.Time          `json:"endedAt"`
+}
+
 // GroupResult is how a group's latest rotation went.
 type GroupResult struct {
 	Group   string `json:"group"`
@@ -90,7 +88,7 @@ type GroupResult struct {
 	Desired   int      `json:"desired"`
 	Max       int      `json:"max"`
 	Suspended []string `json:"suspended"`
-	// Rotation is nil if none was started. Moves are its ended moves.
+	// Rotation is nil if none was started. Nodes are those whose replacement has ended.
 	Rotation *rotation.Rotation `json:"-"`
 	Nodes    []replacement.Node `json:"-"`
 }
@@ -98,30 +96,32 @@ type GroupResult struct {
 // OK reports whether every group is up to date and every promise was kept.
 func (r Result) OK() bool { return endedWell(r.Outcome) && len(r.Violations) == 0 }
 
-func endedWell(outcome string) bool {
-	return outcome == string(rotation.Succeeded) || outcome == Current
-}
-
 // Result is how the run has gone so far.
 func (w *World) Result(ctx context.Context) (Result, error) {
 	m := w.measures
 	r := Result{
 		FloorSeconds: m.floor.Seconds(), PodsKilled: m.podsKilled, PeakExtraInstances: m.peakExtra,
-		PeakExtraInCluster: m.peakExtraInCluster, WorkloadsLeftDown: workloadsLeftDown(w),
+		PeakExtraInCluster: m.peakExtraInCluster, WorkloadsLeftDown: m.workloadsLeftDown(),
 		PeakQuotaShare: round(w.quotas.peakShare, 3), Throttled: w.quotas.throttled, OthersThrottled: w.quotas.starved,
 		OutageSeconds:    round(m.downtime.seconds(w.Now()), 1),
 		MovesPerPod:      round(float64(w.Cluster.Deletions())/float64(max(m.pods, 1)), 3),
-		LowestReadyShare: round(m.lowestReadyShare, 3), Executions: len(w.executions.all),
-		Violations: append([]promises.Violation{}, w.promises.Violations()...), MissedEvents: w.missedEvents(), Requests: w.requests,
+		LowestReadyShare: round(m.lowestReadyShare, 3), Executions: len(w.stepFunctions.all),
+		Violations: append([]promises.Violation{}, w.promises.Violations()...), MissedEvents: w.events.missed(),
+		Requests: w.operator.exchanges,
+	}
+	outcomes := &outcomes{
+		clock: w.clock, table: w.table, operator: w.operator, stepFunctions: w.stepFunctions,
+		start: w.options.Start, timeLimit: w.scenario.TimeLimit,
 	}
 	for _, g := range w.groups {
-		result, err := w.groupResult(ctx, g)
+		result, err := outcomes.of(ctx, g)
 		if err != nil {
 			return Result{}, fmt.Errorf("read the moves of group %s: %w", g.Name, err)
 		}
 		r.Groups = append(r.Groups, result)
-		r.OldLeft += len(w.Outdated(g.Name))
-		if r.Outcome == "" || endedWell(r.Outcome) && !endedWell(result.Outcome) || r.Outcome == Current && result.Outcome != Current {
+		r.OldLeft += len(g.outdated())
+		if r.Outcome == "" || endedWell(r.Outcome) && !endedWell(result.Outcome) ||
+			r.Outcome == Current && result.Outcome != Current {
 			r.Outcome, r.Summary = result.Outcome, result.Summary
 		}
 	}
@@ -133,7 +133,7 @@ func (w *World) Result(ctx context.Context) (Result, error) {
 		traffic.Calls++
 		traffic.Bytes += call.Bytes
 	}
-	for _, e := range w.executions.all {
+	for _, e := range w.stepFunctions.all {
 		r.Transitions += e.Transitions
 	}
 	if len(w.Calls) > 0 {
@@ -143,77 +143,15 @@ func (w *World) Result(ctx context.Context) (Result, error) {
 		}
 		r.Seconds = round(end.Sub(w.Calls[0].At).Seconds(), 1)
 	}
-	r.CostUSD = round(w.cost(r.Transitions), 6)
+	r.CostUSD = round(m.cost(r.Transitions), 6)
 	r.Outages, r.ExtraInstanceHours = m.downtime.outages(w.Now()), round(m.extraTime.until(w.Now()).Hours(), 3)
 	var err error
-	r.HookDrains, err = w.hookDrains(ctx)
-	r.TotalSeconds = round(w.totalTime(r.HookDrains).Seconds(), 1)
+	r.HookDrains, err = w.table.hookDrains(ctx)
+	r.TotalSeconds = round(m.totalTime(r.HookDrains).Seconds(), 1)
 	return r, err
-}
-
-func (w *World) groupResult(ctx context.Context, g *group) (GroupResult, error) {
-	settings := w.Group(g.Name)
-	result := GroupResult{
-		Group: g.Name, Rotation: g.stored,
-		Desired: settings.Desired, Max: settings.Max, Suspended: append([]string{}, settings.Suspended...),
-	}
-	slices.Sort(result.Suspended)
-	if g.stored == nil {
-		result.Outcome, result.Summary = w.whyNotStarted(g)
-		return result, nil
-	}
-	result.Outcome, result.Summary = string(g.stored.Outcome), g.stored.Summary
-	if !g.stored.Ended() {
-		result.Outcome, result.Summary = Unfinished, w.whyUnfinished(g)
-	}
-	var err error
-	result.Nodes, err = w.state.store.EndedNodes(ctx, g.Name, g.stored.ID)
-	return result, err
-}
-
-func (w *World) whyNotStarted(g *group) (outcome, summary string) {
-	for _, exchange := range slices.Backward(w.requests) {
-		i := slices.IndexFunc(exchange.Groups, func(answer api.Answer) bool { return answer.Group == g.Name })
-		switch {
-		case exchange.Action != api.Rotate:
-		case i >= 0 && exchange.Groups[i].Status == api.Current:
-			return Current, exchange.Groups[i].Message
-		case i >= 0:
-			return Refused, exchange.Groups[i].Message
-		case exchange.Group == g.Name:
-			return Refused, cmp.Or(exchange.Error, exchange.Message)
-		}
-	}
-	switch standing := w.GroupStatus(g.Name); standing.State {
-	case "":
-		return Refused, "No rotation was requested."
-	case rollout.UpToDate:
-		return Current, g.Name + " is up to date"
-	default:
-		return Refused, fmt.Sprintf("%s is %s: %s", g.Name, standing.State, standing.Reason)
-	}
-}
-
-func (w *World) whyUnfinished(g *group) string {
-	for _, e := range slices.Backward(w.executions.all) {
-		switch {
-		case !strings.HasSuffix(e.record.ARN, ":"+g.stored.Lease.Execution):
-		case e.record.Stopped.IsZero():
-			return fmt.Sprintf("The rotation was still running after %s; the scenario's timeLimit is %s.",
-				w.Now().Sub(w.options.Start).Round(time.Second), w.scenario.TimeLimit)
-		case e.Failure != nil:
-			return fmt.Sprintf("The execution failed (%v), and no later request resumed the rotation.", e.Failure)
-		default:
-			return "The execution was stopped, and no later request resumed the rotation."
-		}
-	}
-	return "No execution was started, and no later request resumed the rotation."
 }
 
 func round(value float64, digits int) float64 {
 	scale := math.Pow10(digits)
 	return math.Round(value*scale) / scale
 }
-
-// Violations are the promises that have been broken so far.
-func (w *World) Violations() []promises.Violation { return w.promises.Violations() }

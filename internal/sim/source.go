@@ -3,7 +3,6 @@ package sim
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -19,7 +18,7 @@ const (
 	secondType = "m6a.2xlarge"
 )
 
-// source is what a group launches from. It remembers what it has published, so that it knows which instances are
+// source is what a group launches from. A source remembers what has been published, and so knows which instances are
 // outdated without asking the product.
 type source struct {
 	account *account.Account
@@ -44,56 +43,6 @@ type line struct {
 // content is all that tells one version from another.
 type content struct{ image, team string }
 
-func (w *World) newSource(spec scenario.Group) (*source, error) {
-	s := &source{account: w.Account, spec: spec, lines: []*line{{name: spec.Name, instanceType: firstType}}}
-	if spec.Launch == scenario.Mixed {
-		s.lines = append(s.lines, &line{name: spec.Name + "-" + secondType, instanceType: secondType})
-	}
-	first := content{image: w.sharedImage(scenario.Image{}, false), team: "platform"}
-	if spec.Launch == scenario.Parameter {
-		s.parameter = fmt.Sprintf("/images/nodes-%d", len(w.groups))
-	}
-	for _, l := range s.lines {
-		if err := s.add(l, first, true); err != nil {
-			return nil, err
-		}
-	}
-	switch spec.Change {
-	case scenario.Nothing:
-		return s, nil
-	case scenario.NewTags:
-		return s, s.addToAll(content{image: first.image, team: "infrastructure"}, true)
-	case scenario.Unused:
-		return s, s.addToAll(content{image: w.sharedImage(spec.NewImage, true), team: first.team}, false)
-	default:
-		return s, s.publish(w.sharedImage(spec.NewImage, true))
-	}
-}
-
-// firstImage is an image that groups begin with, as their old one or their new.
-type firstImage struct {
-	id  string
-	new bool
-}
-
-// sharedImage gives the groups whose images behave alike the same one, as in most clusters.
-func (w *World) sharedImage(behaviour scenario.Image, isNew bool) string {
-	for _, image := range w.firstImages {
-		if image.new == isNew && reflect.DeepEqual(w.images[image.id], behaviour) {
-			return image.id
-		}
-	}
-	id := w.newImage(behaviour)
-	w.firstImages = append(w.firstImages, firstImage{id, isNew})
-	return id
-}
-
-func (w *World) newImage(behaviour scenario.Image) string {
-	id := w.Account.Images.Put(account.Image{Name: fmt.Sprintf("node-%d", len(w.images)+1)})
-	w.images[id] = behaviour
-	return id
-}
-
 // publish makes the group launch another image, in the way that its scenario says.
 func (s *source) publish(image string) error {
 	next := content{image: image, team: s.lines[0].wanted.team}
@@ -108,7 +57,7 @@ func (s *source) publish(image string) error {
 	return s.addToAll(next, true)
 }
 
-// revert makes the group launch what it did at first. Under $Latest that takes a new version.
+// revert makes the group launch the first version again. Under $Latest that takes a new version.
 func (s *source) revert() error {
 	var errs []error
 	for _, l := range s.lines {
@@ -134,7 +83,9 @@ func (s *source) addToAll(next content, use bool) error {
 
 func (s *source) add(l *line, next content, use bool) (err error) {
 	l.versions = append(l.versions, next)
-	data := account.TemplateData{ImageID: next.image, InstanceType: l.instanceType, InstanceTags: map[string]string{"team": next.team}}
+	data := account.TemplateData{
+		ImageID: next.image, InstanceType: l.instanceType, InstanceTags: map[string]string{"team": next.team},
+	}
 	if s.parameter != "" {
 		data.ImageID = "resolve:ssm:" + s.parameter
 	}
@@ -143,7 +94,9 @@ func (s *source) add(l *line, next content, use bool) (err error) {
 		s.account.LaunchConfigurations.Create(l.configuration(len(l.versions)), next.image, l.instanceType)
 	case len(l.versions) == 1:
 		_, err = s.account.LaunchTemplates.Create(l.name, data)
-		err = errors.Join(err, s.account.LaunchTemplates.Tag(l.name, map[string]string{"noderoll.io/cluster": ClusterName}))
+		err = errors.Join(err, s.account.LaunchTemplates.Tag(l.name, map[string]string{
+			"noderoll.io/cluster": ClusterName,
+		}))
 	default:
 		_, err = s.account.LaunchTemplates.AddVersion(l.name, data)
 	}
@@ -166,24 +119,6 @@ func (s *source) use(l *line, version int) error {
 
 func (l *line) configuration(version int) string { return fmt.Sprintf("%s-%d", l.name, version) }
 
-// followTemplates takes in the versions that noderoll has published or made the default.
-func (w *World) followTemplates() {
-	for _, g := range w.groups {
-		l := g.source.lines[0]
-		if g.enrolled.Image == nil || g.Launch != scenario.Template || g.Version == scenario.Pinned {
-			continue
-		}
-		images, inUse := w.Account.LaunchTemplates.Images(l.name)
-		for _, image := range images[len(l.versions):] {
-			l.versions = append(l.versions, content{image: image, team: l.wanted.team})
-		}
-		if l.inUse = inUse; g.Version == scenario.Latest {
-			l.inUse = len(images)
-		}
-		l.wanted = l.versions[l.inUse-1]
-	}
-}
-
 // settings is the update that makes the group launch what is in use.
 func (s *source) settings() *autoscaling.UpdateAutoScalingGroupInput {
 	update := &autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: &s.spec.Name}
@@ -200,7 +135,10 @@ func (s *source) settings() *autoscaling.UpdateAutoScalingGroupInput {
 			LaunchTemplateSpecification: s.reference(first),
 			Overrides: []astypes.LaunchTemplateOverrides{
 				{InstanceType: new(firstType), WeightedCapacity: firstWeight},
-				{InstanceType: new(secondType), WeightedCapacity: secondWeight, LaunchTemplateSpecification: s.reference(s.lines[1])},
+				{
+					InstanceType: new(secondType), WeightedCapacity: secondWeight,
+					LaunchTemplateSpecification: s.reference(s.lines[1]),
+				},
 			},
 		}}
 	default:
@@ -222,7 +160,9 @@ func (s *source) firstInstances() []account.Running {
 	running := make([]account.Running, s.spec.Nodes)
 	for i := range running {
 		l := s.lines[i%len(s.lines)]
-		running[i] = account.Running{Count: 1, Age: s.spec.Age.Duration, Version: 1, ImageID: l.versions[0].image, Type: l.instanceType}
+		running[i] = account.Running{
+			Count: 1, Age: s.spec.Age.Duration, Version: 1, ImageID: l.versions[0].image, Type: l.instanceType,
+		}
 		if s.spec.Launch == scenario.Configuration {
 			running[i].LaunchConfiguration = l.configuration(1)
 		}
@@ -242,4 +182,20 @@ func (s *source) differs(instance account.Instance, ignoreTags bool) bool {
 	l := s.lineOf(instance)
 	retagged := instance.TemplateVersion > 0 && l.versions[instance.TemplateVersion-1].team != l.wanted.team
 	return instance.ImageID != l.wanted.image || retagged && !ignoreTags
+}
+
+// followTemplate takes in the versions that noderoll has published or made the default.
+func (g *group) followTemplate() {
+	l := g.source.lines[0]
+	if g.enrolled.Image == nil || g.Launch != scenario.Template || g.Version == scenario.Pinned {
+		return
+	}
+	images, inUse := g.source.account.LaunchTemplates.Images(l.name)
+	for _, image := range images[len(l.versions):] {
+		l.versions = append(l.versions, content{image: image, team: l.wanted.team})
+	}
+	if l.inUse = inUse; g.Version == scenario.Latest {
+		l.inUse = len(images)
+	}
+	l.wanted = l.versions[l.inUse-1]
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/noderoll/noderoll/internal/sim/clock"
 	"github.com/noderoll/noderoll/internal/sim/kubernetes"
 	"github.com/noderoll/noderoll/internal/sim/promises"
-	"github.com/noderoll/noderoll/internal/sim/scenario"
 )
 
 // How load balancers follow a node.
@@ -19,7 +18,7 @@ const (
 	healthyAfter = 20 * time.Second
 	// controllerDelay runs from a change to a node to the controller registering or deregistering it.
 	controllerDelay = 2 * time.Second
-	// reconcileTime is what the controller takes for each target group, which makes it use half of ELB's quota.
+	// reconcileTime is what the controller takes for each target group, and so uses half of ELB's quota.
 	reconcileTime = 200 * time.Millisecond
 )
 
@@ -28,32 +27,29 @@ type targets struct {
 	account *account.Account
 	cluster *kubernetes.Cluster
 	clock   *clock.Clock
-	images  map[string]scenario.Image
+	images  *imageCatalog
 	group   *group
 	quotas  *quotas
 	// registered holds what the controller last did, by target group and instance.
 	registered map[[2]string]bool
-	// stale holds, by target group, the instances whose nodes have changed since the controller looked at it. queue has
-	// those target groups in the order that it will.
+	// stale holds, by target group, the instances whose nodes have changed since the controller last looked. queue has
+	// those target groups in the order of the next looks.
 	stale map[string][]string
 	queue []string
 	// faults counts the events that are making an instance fail its health check.
 	faults map[string]int
 }
 
-func newTargets(w *World, g *group) *targets {
-	t := &targets{
-		account: w.Account, cluster: w.Cluster, clock: w.clock, images: w.images, group: g,
-		quotas: &w.quotas, registered: map[[2]string]bool{}, stale: map[string][]string{}, faults: map[string]int{},
-	}
-	if g.controlled() {
-		for _, id := range g.first {
-			for _, balancer := range g.balancers {
+// start has a controller register the first instances.
+func (t *targets) start() {
+	t.registered, t.stale, t.faults = map[[2]string]bool{}, map[string][]string{}, map[string]int{}
+	if t.group.controlled() {
+		for _, id := range t.group.first {
+			for _, balancer := range t.group.balancers {
 				t.register(balancer, id, true)
 			}
 		}
 	}
-	return t
 }
 
 func (t *targets) follow(id string) {
@@ -130,5 +126,5 @@ func (t *targets) checkHealth(id string) {
 
 func (t *targets) passes(instance account.Instance) bool {
 	return promises.IsReady(t.cluster.Node(instance.ID)) &&
-		t.faults[instance.ID] == 0 && !t.images[instance.ImageID].FailsHealthCheck
+		t.faults[instance.ID] == 0 && !t.images.behaviours[instance.ImageID].FailsHealthCheck
 }

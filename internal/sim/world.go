@@ -1,25 +1,23 @@
-// Package sim runs noderoll's own state machine and handlers against a simulated account and cluster, on a
-// virtual clock. One scenario and one seed give one result.
 package sim
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
-	"slices"
 	"time"
 
-	cwtypes "github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
-
+	"github.com/noderoll/noderoll/internal/api"
+	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/sim/account"
 	"github.com/noderoll/noderoll/internal/sim/clock"
 	"github.com/noderoll/noderoll/internal/sim/kubernetes"
 	"github.com/noderoll/noderoll/internal/sim/promises"
 	"github.com/noderoll/noderoll/internal/sim/scenario"
+	"github.com/noderoll/noderoll/internal/sim/stack"
+	"github.com/noderoll/noderoll/internal/store"
 	"github.com/noderoll/noderoll/internal/wiring"
 )
 
@@ -55,176 +53,120 @@ type Options struct {
 	Handler func(name string, host wiring.Host) (wiring.Function, error)
 }
 
-// World is a cluster, its account and a deployed stack. It is not safe for concurrent use.
+// World is a cluster, its account and a deployed stack. A World is not safe for concurrent use.
 type World struct {
-	// Account and Cluster may be read freely. Change them inside Outside, so that the checks know whose doing it is.
+	// Account and Cluster may be read freely. Change them inside Outside, so that the checks know whose change it is.
 	Account *account.Account
 	Cluster *kubernetes.Cluster
 	// Faults may be changed between runs.
 	Faults Faults
+	Record
+
+	scenario scenario.Scenario
+	options  Options
+	clock    *clock.Clock
+
+	stack  *deployment
+	images *imageCatalog
+	groups groupList
+
+	endings  *endings
+	promises *promises.Checker
+	measures *measures
+	table    *stateTable
+
+	lambda        *lambda
+	network       *network
+	quotas        *quotas
+	bus           *bus
+	stepFunctions *stepFunctions
+
+	operator *operator
+	outsider *outsider
+	events   *eventPlayer
+}
+
+// Record is what the stack has done so far, in order.
+type Record struct {
 	// Calls are those that handlers have made, and Hooks the ones among them that called a hook.
 	Calls []Call
 	Hooks []HookCall
 	// Deliveries are the invocations that rules have made, and Permissions what IAM has been asked, once each.
 	Deliveries  []Delivery
 	Permissions []Permission
-
-	scenario scenario.Scenario
-	options  Options
-	clock    *clock.Clock
-	// Boot times have a source of their own, so that they do not shift with the number of calls.
-	boots, chance *rand.Rand
-
-	groups      []*group
-	images      map[string]scenario.Image
-	firstImages []firstImage
-	stack       deployment
-	state       state
-	promises    *promises.Checker
-	measures    measures
-	quotas      quotas
-
-	executions executions
-	running    *invocation
-	events     events
-	requests   []Exchange
-	bus        bus
-	cutIn      cutIn
-	// warnings has the instances with a scheduled event or a rebalance recommendation, and when each ends.
-	warnings map[string]time.Time
-	shortcut shortcut
-	// reclaims has the end of each Spot notice, and holds each wait on our hook, by instance.
-	reclaims map[string]time.Time
-	holds    map[string]hold
-}
-
-// Run rotates every group, or leaves that to a scenario's automation, and goes on until nothing is left to
-// happen. A rotation that fails is a result, not an error.
-func Run(ctx context.Context, s scenario.Scenario, options Options) (Result, error) {
-	w, err := New(s, options)
-	if err != nil {
-		return Result{}, err
-	}
-	return w.Run(ctx)
-}
-
-// Run is the function Run, for a world that the caller has built.
-func (w *World) Run(ctx context.Context) (Result, error) {
-	if w.scenario.Automation == nil {
-		w.rotateAll(ctx)
-	}
-	w.RunToEnd(ctx)
-	if err := ctx.Err(); err != nil {
-		return Result{}, err
-	}
-	return w.Result(ctx)
-}
-
-// New builds the world of a scenario that has been parsed. No request has been sent yet.
-func New(s scenario.Scenario, options Options) (*World, error) {
-	options.Start = cmp.Or(options.Start, Epoch)
-	w := &World{
-		Faults:   Faults{Throttle: s.Account.Throttle, Crashes: s.Account.Crashes, LostReplies: s.Account.LostReplies},
-		scenario: s, options: options, clock: clock.New(options.Start), images: map[string]scenario.Image{},
-		reclaims: map[string]time.Time{}, warnings: map[string]time.Time{}, holds: map[string]hold{},
-		boots: rand.New(rand.NewPCG(options.Seed, 1)), chance: rand.New(rand.NewPCG(options.Seed, 2)),
-	}
-	w.quotas = quotas{settings: s.Account, buckets: map[string]*bucket{}}
-	w.options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	if options.Handler == nil {
-		w.options.Handler = wiring.Handler
-	}
-	w.Account = account.New(account.Options{
-		Clock: w.clock, Seed: options.Seed, Region: options.Region, ID: options.AccountID,
-	})
-	w.Account.Assume = s.Account.Assumptions
-	w.Account.Faults = account.Faults{Lag: s.Account.ReadLag.Duration, PageSize: s.Account.PageSize, InstanceQuota: s.Account.InstanceQuota}
-	for _, alarm := range s.Alarms {
-		w.Account.CloudWatch.SetAlarm(alarm, cwtypes.StateValueOk)
-	}
-	if err := w.deploy(); err != nil {
-		return nil, fmt.Errorf("deploy the stack: %w", err)
-	}
-	var names []string
-	for _, spec := range s.Groups {
-		if err := w.addGroup(spec); err != nil {
-			return nil, err
-		}
-		names = append(names, spec.Name)
-	}
-	if err := w.buildCluster(); err != nil {
-		return nil, fmt.Errorf("build the cluster: %w", err)
-	}
-	w.promises = promises.New(truth{w}, w.Cluster, names)
-	w.noteWithdrawn()
-	w.startMeasuring()
-	w.watchMachines()
-	w.watchCalls()
-	w.startBus()
-	w.scheduleEvents()
-	w.startAutoscaler()
-	w.startOtherCallers()
-	w.clock.Advance(0)
-	return w, nil
 }
 
 // Now is the virtual time.
 func (w *World) Now() time.Time { return w.clock.Now() }
 
-// RunUntil runs until done, which is asked between handlers, holds. It reports false if instead nothing is left
-// to happen, the scenario's time is up or ctx ends.
-func (w *World) RunUntil(ctx context.Context, done func() bool) bool {
-	for !done() {
-		if w.idle() || !w.step(ctx, w.options.Start.Add(w.scenario.TimeLimit.Duration)) {
-			return false
-		}
-	}
-	return true
+// Rotate sends the rotate request that the scenario and the options make for one of the groups.
+func (w *World) Rotate(ctx context.Context, group string) (api.Response, error) {
+	return w.Send(ctx, w.groups.find(group).rotateRequest(w.options))
 }
 
-// RunToEnd runs until no execution is running and no timed event is still to come. With automation, two scheduled
-// sweeps in a row must also have started nothing.
-func (w *World) RunToEnd(ctx context.Context) { w.RunUntil(ctx, w.idle) }
-
-// RunFor lets time pass. A handler that is running when it is over runs to its end.
-func (w *World) RunFor(ctx context.Context, d time.Duration) {
-	end := w.Now().Add(d)
-	for w.step(ctx, end) {
-		continue
-	}
+// Send invokes the trigger function. An execution that the trigger starts runs only when the world does.
+func (w *World) Send(ctx context.Context, request api.Request) (api.Response, error) {
+	return w.operator.send(ctx, request)
 }
 
-func (w *World) idle() bool {
-	return w.executions.running == 0 && w.events.timed == 0 && len(w.events.requests) == 0 && w.bus.atRest()
+// Invoke calls a function, such as trigger or check-ready, as Lambda would.
+func (w *World) Invoke(ctx context.Context, name string, payload []byte) ([]byte, error) {
+	return w.lambda.invoke(ctx, name, payload)
 }
 
-// step does the next thing that happens before end, and reports whether there is time left.
-func (w *World) step(ctx context.Context, end time.Time) bool {
-	next, scheduled := w.clock.Next()
-	switch {
-	case ctx.Err() != nil || !w.Now().Before(end):
-		return false
-	case len(w.events.requests) > 0:
-		w.sendQueued(ctx)
-	case len(w.bus.due) > 0:
-		w.deliver(ctx)
-	case len(w.executions.due) > 0:
-		w.stepExecution(ctx)
-	case scheduled && next.Before(end):
-		w.clock.AdvanceTo(next)
-	default:
-		w.clock.AdvanceTo(end)
-	}
-	return true
+// As runs do in place of a function's handler, with the function's credentials and environment, on behalf of a group.
+func (w *World) As(ctx context.Context, name, group string, do func(context.Context, wiring.Host) error) error {
+	return w.lambda.runAs(ctx, name, group, do)
 }
 
-// group finds a group by name, or is nil.
-func (w *World) group(name string) *group {
-	if i := slices.IndexFunc(w.groups, func(g *group) bool { return g.Name == name }); i >= 0 {
-		return w.groups[i]
-	}
-	return nil
-}
+// Interleave runs do just before the call of that number, while the call's handler stands still. Functions that do
+// invokes run in processes of their own.
+func (w *World) Interleave(call int, do func()) { w.network.cutIn = cutIn{call, do} }
+
+// Do carries out an event's action now. A request is sent once the world runs.
+func (w *World) Do(action scenario.Action) error { return w.events.do(action) }
+
+// Outside runs a change to a group, its instances or its nodes as the doing of somebody other than noderoll.
+func (w *World) Outside(group string, change func() error) error { return w.outsider.do(group, change) }
+
+// RemoveUnregistered terminates an instance that has no node with a decrement, as cluster-autoscaler does.
+func (w *World) RemoveUnregistered(id string) error { return w.outsider.removeUnregistered(id) }
+
+// Publish puts an event on the default bus of a scenario with automation, and returns the rules that match the event.
+func (w *World) Publish(event []byte) (rules []string) { return w.bus.publish(event) }
+
+// StopExecution stops an execution, as from the console.
+func (w *World) StopExecution(arn string) error { return w.stepFunctions.Stop(arn, "", "") }
+
+// Executions lists every execution, oldest first.
+func (w *World) Executions() []account.Execution { return w.stepFunctions.records() }
+
+// Group is a group as it is now, whatever the read lag, with the instances that run or are in Standby.
+func (w *World) Group(name string) fleet.Group { return w.groups.describe(w.Account.AutoScaling, name) }
+
+// FirstInstances lists the instances that a group started with, in the order that scenarios number them.
+func (w *World) FirstInstances(group string) []string { return w.groups.find(group).first }
+
+// Outdated lists the instances that the group's latest rotation should replace and that are not on their way out.
+func (w *World) Outdated(group string) []string { return w.groups.find(group).outdated() }
+
+// Rotation is a group's stored rotation, or nil. Callers must not change the rotation.
+func (w *World) Rotation(group string) *rotation.Rotation { return w.groups.find(group).stored }
+
+// GroupStatus is what the sweep has stored of a group, and is zero before the first sweep.
+func (w *World) GroupStatus(group string) rollout.GroupStatus { return w.table.groupStatus(group) }
+
+// Store reads the stack's table, at no cost and in no time.
+func (w *World) Store() *store.Store { return w.table.store }
+
+// Deployed reads a template with the options that this world's stack was deployed with.
+func (w *World) Deployed(template []byte) (*stack.Stack, error) { return w.stack.read(template) }
+
+// UnusedGrants lists the template's IAM grants that have allowed nothing so far.
+func (w *World) UnusedGrants() []string { return w.stack.template.Unused() }
+
+// Violations are the promises that have been broken so far.
+func (w *World) Violations() []promises.Violation { return w.promises.Violations() }
 
 // must is for calls that fail only if the simulator has lost track of what it created itself.
 func must(err error) {

@@ -37,13 +37,13 @@ func asRefusal(err error) error {
 type activity struct {
 	// called is the time of the last call. The function is Pending until activeAt.
 	called, activeAt time.Time
-	// ran is how long it has run in all before that call.
+	// ran is how long the function has run in all before that call.
 	ran time.Duration
 }
 
-// thaw notes a call, and fails it unless the function is Active. Each function wakes by itself: the worst case.
-func (w *World) thaw(f *function) error {
-	now, settings := w.Now(), w.scenario.Functions
+// thaw notes a call, which fails unless the function is Active. Each function wakes by itself: the worst case.
+func (l *lambda) thaw(f *function) error {
+	now, settings := l.clock.Now(), l.settings
 	idle := now.Sub(f.called)
 	f.called = now
 	switch {
@@ -57,11 +57,11 @@ func (w *World) thaw(f *function) error {
 }
 
 // freeze stops the function's monotonic clock until its next call.
-func (w *World) freeze(f *function) { f.ran += w.Now().Sub(f.called) }
+func (l *lambda) freeze(f *function) { f.ran += l.clock.Now().Sub(f.called) }
 
 // clockOf is time.Now in a process that is frozen between calls.
-func (w *World) clockOf(f *function) func() time.Time {
-	return func() time.Time { return withMonotonic(w.Now(), f.ran+w.Now().Sub(f.called)) }
+func (l *lambda) clockOf(f *function) func() time.Time {
+	return func() time.Time { return withMonotonic(l.clock.Now(), f.ran+l.clock.Now().Sub(f.called)) }
 }
 
 // someInstant is any time that has a monotonic reading.

@@ -12,6 +12,7 @@ import (
 	"github.com/noderoll/noderoll/internal/hook"
 	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/sim/account"
+	"github.com/noderoll/noderoll/internal/sim/clock"
 	"github.com/noderoll/noderoll/internal/sim/scenario"
 )
 
@@ -24,31 +25,39 @@ type HookCall struct {
 	hook.Answer
 }
 
-// hookFunctions answers the handlers' calls to Lambda. It stands in for every hook, and no script is ever run.
-type hookFunctions struct{ *World }
+// hookFunctions answers the handlers' calls to Lambda, and stands in for every hook. No script is ever run.
+type hookFunctions struct {
+	clock    *clock.Clock
+	stack    *deployment
+	lambda   *lambda
+	record   *Record
+	scenario scenario.Scenario
+}
 
-func (w hookFunctions) Invoke(arn string, payload []byte, kind lambdatypes.InvocationType) ([]byte, error) {
+func (h *hookFunctions) Invoke(arn string, payload []byte, kind lambdatypes.InvocationType) ([]byte, error) {
 	_, name, _ := strings.Cut(arn, ":function:")
-	own := w.stack.function(func(f *function) bool { return f.ARN == arn && f.name != "run-script" })
+	own := h.stack.function(func(f *function) bool { return f.ARN == arn && f.name != "run-script" })
 	switch {
-	case slices.Contains(w.scenario.Functions.Missing, name):
+	case slices.Contains(h.scenario.Functions.Missing, name):
 		return nil, account.ErrNoFunction
 	case kind == lambdatypes.InvocationTypeDryRun:
 		return nil, nil
 	case own != nil:
-		return w.invokeWithin(own.name, payload)
+		return h.lambda.invokeWithin(own.name, payload)
 	}
-	call := HookCall{At: w.Now(), Function: arn}
+	call := HookCall{At: h.clock.Now(), Function: arn}
 	if err := json.Unmarshal(payload, &call.Event); err != nil {
 		return nil, fmt.Errorf("read the hook's event: %w", err)
 	}
 	first := call
-	if i := slices.IndexFunc(w.Hooks, func(earlier HookCall) bool { return earlier.Event == call.Event }); i >= 0 {
-		first = w.Hooks[i]
+	if i := slices.IndexFunc(h.record.Hooks, func(earlier HookCall) bool {
+		return earlier.Event == call.Event
+	}); i >= 0 {
+		first = h.record.Hooks[i]
 	}
 	planned := map[policy.HookPoint]scenario.HookAnswer{
-		policy.BeforeDrain: w.scenario.Hooks.BeforeDrain, policy.AfterDrain: w.scenario.Hooks.AfterDrain,
-		policy.AfterWait: w.scenario.Hooks.AfterWait, policy.AfterTerminate: w.scenario.Hooks.AfterTerminate,
+		policy.BeforeDrain: h.scenario.Hooks.BeforeDrain, policy.AfterDrain: h.scenario.Hooks.AfterDrain,
+		policy.AfterWait: h.scenario.Hooks.AfterWait, policy.AfterTerminate: h.scenario.Hooks.AfterTerminate,
 	}[call.Point]
 	call.Answer = hook.Answer{Status: hook.Done, Message: planned.Message}
 	switch {
@@ -57,6 +66,6 @@ func (w hookFunctions) Invoke(arn string, payload []byte, kind lambdatypes.Invoc
 	case planned.Failed:
 		call.Status = hook.Failed
 	}
-	w.Hooks = append(w.Hooks, call)
+	h.record.Hooks = append(h.record.Hooks, call)
 	return json.Marshal(call.Answer)
 }

@@ -9,9 +9,6 @@ import (
 	"github.com/noderoll/noderoll/internal/sim/scenario"
 )
 
-// firstJoinStream is the first group's stream of random numbers. The world and the account use lower ones.
-const firstJoinStream = 100
-
 // boots decides how each launch of one group goes.
 type boots struct {
 	scenario.Boot

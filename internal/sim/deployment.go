@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"path"
 	"slices"
 	"strconv"
@@ -46,10 +45,10 @@ type deployment struct {
 
 type function struct {
 	stack.Function
-	// name is the last element of its CodeUri.
+	// name is the last element of the CodeUri.
 	name        string
 	accessKeyID string
-	// warm is its process, or nil before a cold start.
+	// warm is the function's process, or nil before a cold start.
 	warm wiring.Function
 	activity
 }
@@ -59,39 +58,61 @@ type stateMachine struct {
 	role *stack.Role
 }
 
-func (w *World) deploy() (err error) {
-	parameters := stackParameters(w.scenario.Automation)
-	parameters["MaxExtraInstances"] = strconv.Itoa(truth{w}.MaxExtraInstances())
-	if w.scenario.Functions.InVPC() {
+// deploy makes the stack in the account, with the scenario's policy, and reads the roles for the cluster.
+func (d *deployment) deploy(a *account.Account, s scenario.Scenario, options Options) (err error) {
+	parameters := stackParameters(s.Automation)
+	parameters["MaxExtraInstances"] = strconv.Itoa(maxExtraInstances(s, options))
+	if s.Functions.InVPC() {
 		parameters["SubnetIds"], parameters["SecurityGroupIds"] = "subnet-1,subnet-2", "sg-1"
 	}
-	if w.scenario.Access == scenario.Kubeconfig {
-		parameters["KubeconfigSecretArn"] = w.Account.SecretsManager.PutSecret("kubeconfig", kubeconfig)
+	if s.Access == scenario.Kubeconfig {
+		parameters["KubeconfigSecretArn"] = a.SecretsManager.PutSecret("kubeconfig", kubeconfig)
 	} else {
-		w.Account.EKS.PutCluster(account.Cluster{Name: ClusterName, Endpoint: clusterEndpoint})
+		a.EKS.PutCluster(account.Cluster{Name: ClusterName, Endpoint: clusterEndpoint})
 	}
-	w.stack.options = stack.Options{Name: StackName, Region: w.Account.Region(), AccountID: w.Account.ID(), Parameters: parameters}
-	if w.stack.template, err = w.Deployed(or(w.options.Template, noderoll.Template)); err != nil {
+	d.options = stack.Options{Name: StackName, Region: a.Region(), AccountID: a.ID(), Parameters: parameters}
+	if d.template, err = d.read(or(options.Template, noderoll.Template)); err != nil {
 		return err
 	}
-	for _, table := range w.stack.template.Tables {
-		w.Account.DynamoDB.CreateTable(table.Name, table.PartitionKey, table.SortKey)
+	for _, table := range d.template.Tables {
+		a.DynamoDB.CreateTable(table.Name, table.PartitionKey, table.SortKey)
 	}
-	for _, f := range w.stack.template.Functions {
-		w.stack.functions = append(w.stack.functions, &function{
+	for _, f := range d.template.Functions {
+		d.functions = append(d.functions, &function{
 			Function: f, name: path.Base(f.CodeURI), accessKeyID: strings.ToUpper(f.LogicalID),
-			activity: activity{called: Epoch.Add(-w.scenario.Functions.Idle.Duration)},
+			activity: activity{called: Epoch.Add(-s.Functions.Idle.Duration)},
 		})
 	}
-	w.Account.StepFunctions.Executions, w.Account.Lambda.Functions = stepFunctions{w}, hookFunctions{w}
-	w.state = newState(w.Account)
-	document, err := json.Marshal(w.scenario.Policy)
-	w.Account.SSM.PutParameter("/noderoll/policies/"+policyName, string(document))
+	document, err := json.Marshal(s.Policy)
+	a.SSM.PutParameter("/noderoll/policies/"+policyName, string(document))
 	// A test's own role is all that is granted, so noderoll.RBAC there leaves out the right to patch Deployments.
-	if w.options.RBAC == nil {
-		err = errors.Join(err, w.stack.applyRBAC(noderoll.StartFirstRBAC))
+	if options.RBAC == nil {
+		err = errors.Join(err, d.applyRBAC(noderoll.StartFirstRBAC))
 	}
-	return errors.Join(err, w.stack.applyRBAC(or(w.options.RBAC, noderoll.RBAC)), w.stack.loadMachines())
+	return errors.Join(err, d.applyRBAC(or(options.RBAC, noderoll.RBAC)), d.loadMachines())
+}
+
+// stackParameters are those that the scenario deploys the template with.
+func stackParameters(a *scenario.Automation) map[string]string {
+	parameters := map[string]string{"ClusterName": ClusterName, "Notifications": strconv.FormatBool(a != nil)}
+	if a != nil {
+		parameters["MaxGroups"], parameters["Monitoring"] = strconv.Itoa(a.MaxGroups), strconv.FormatBool(a.Monitoring)
+		parameters["FollowImages"] = strconv.FormatBool(a.FollowImages)
+	}
+	return parameters
+}
+
+// maxExtraInstances is the stack's parameter of that name.
+func maxExtraInstances(s scenario.Scenario, options Options) int {
+	if s.Automation != nil {
+		return s.Automation.MaxExtraInstances
+	}
+	return options.MaxExtraInstances
+}
+
+// read reads a template with the options that the stack was deployed with.
+func (d *deployment) read(template []byte) (*stack.Stack, error) {
+	return stack.Read(template, d.options)
 }
 
 func or(given, shipped []byte) []byte {
@@ -117,13 +138,14 @@ func (d *deployment) loadMachines() error {
 	return nil
 }
 
-// applyRBAC reads a ClusterRole and its binding. The cluster knows one role, so it gets what is granted to every
+// applyRBAC reads a ClusterRole and its binding. The cluster knows one role, which gets what is granted to every
 // function that has an access entry.
 func (d *deployment) applyRBAC(manifest []byte) error {
 	first, second, _ := strings.Cut(string(manifest), "\n---\n")
 	var role rbacv1.ClusterRole
 	var binding rbacv1.ClusterRoleBinding
-	if err := errors.Join(yaml.UnmarshalStrict([]byte(first), &role), yaml.UnmarshalStrict([]byte(second), &binding)); err != nil {
+	if err := errors.Join(yaml.UnmarshalStrict([]byte(first), &role),
+		yaml.UnmarshalStrict([]byte(second), &binding)); err != nil {
 		return fmt.Errorf("read a ClusterRole and its binding: %w", err)
 	}
 	unbound := d.function(func(f *function) bool {
@@ -152,52 +174,3 @@ func (d *deployment) roleOf(accessKeyID string) *stack.Role {
 	}
 	return &stack.Role{}
 }
-
-// authorize is IAM.
-func (w *World) authorize(call *account.Call) error {
-	for _, needed := range call.Permissions {
-		if !w.allows(w.stack.roleOf(call.AccessKeyID), needed) {
-			return account.AccessDenied(needed)
-		}
-	}
-	return nil
-}
-
-// Permission is a question that IAM has answered for a role.
-type Permission struct {
-	account.Permission
-	RoleARN string
-	Allowed bool
-}
-
-func (w *World) allows(role *stack.Role, needed account.Permission) bool {
-	allowed := role.Allows(needed.Action, needed.Resource, needed.Keys)
-	if !slices.ContainsFunc(w.Permissions, func(p Permission) bool {
-		return p.Action == needed.Action && p.RoleARN == role.ARN && p.Resource == needed.Resource && p.Allowed == allowed
-	}) {
-		w.Permissions = append(w.Permissions, Permission{needed, role.ARN, allowed})
-	}
-	return allowed
-}
-
-// Deployed reads a template with the options that this world's was deployed with.
-func (w *World) Deployed(template []byte) (*stack.Stack, error) {
-	return stack.Read(template, w.stack.options)
-}
-
-// authenticate returns the status that the cluster refuses a token with, or 0 if its holder has the shipped role.
-func (w *World) authenticate(token string) int {
-	if w.scenario.Access == scenario.Kubeconfig {
-		if token != kubeconfigToken {
-			return http.StatusUnauthorized
-		}
-		return 0
-	}
-	if accessKeyID, err := w.Account.EKS.CheckToken(token); err != nil || len(w.stack.roleOf(accessKeyID).KubernetesGroups) == 0 {
-		return http.StatusUnauthorized
-	}
-	return 0
-}
-
-// UnusedGrants lists the template's IAM grants that have allowed nothing so far.
-func (w *World) UnusedGrants() []string { return w.stack.template.Unused() }
