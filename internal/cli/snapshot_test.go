@@ -75,7 +75,7 @@ func TestBadInputToSnapshotsAndRehearsalsIsRefused(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	unsound := strings.Replace(string(text), `"maxSkew": 1`, `"maxSkew": 0`, 1)
+	unsound := strings.Replace(string(text), `"maxUnavailable": 1`, `"maxUnavailable": "some"`, 1)
 	for line, cause := range map[string]string{
 		"snapshot a typo --stack noderoll":                              "cannot save typo",
 		"snapshot eks --stack noderoll":                                 "EKS managed node group",
@@ -87,7 +87,7 @@ func TestBadInputToSnapshotsAndRehearsalsIsRefused(t *testing.T) {
 		"simulate missing.json":                                         "missing.json cannot be read",
 		"simulate " + written(t, "cut.json", string(text[:500])):        "cut.json is a damaged snapshot",
 		"simulate " + written(t, "new.json", `{"noderollSnapshot": 9}`): "upgrade noderoll",
-		"simulate " + written(t, "odd.json", unsound):                   "cannot be rehearsed: Deployment default/web",
+		"simulate " + written(t, "odd.json", unsound):                   "cannot be rehearsed: budget default/web",
 	} {
 		if run := invoke(t.Context(), t, 2, line).says(cause); run.stdout != "" {
 			t.Errorf("%s printed %q", line, run.stdout)

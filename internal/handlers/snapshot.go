@@ -11,6 +11,8 @@ import (
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/kube"
 	"github.com/noderoll/noderoll/internal/lists"
+	"github.com/noderoll/noderoll/internal/reason"
+	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/saved"
 	"github.com/noderoll/noderoll/internal/words"
@@ -53,7 +55,11 @@ func (h *Handlers) saveGroups(ctx context.Context, client *kube.Client, request 
 	var refused []saved.Group
 	var refusals []string
 	for _, name := range names {
-		switch v, refusal, err := p.propose(ctx, name, request, nil); {
+		v, refusal, err := p.propose(ctx, name, request, nil)
+		if len(request.Groups) == 0 && p.onlyDrains(ctx, name, request) {
+			v, refusal = nil, reason.New(rollout.DrainsOnly, "its policy says to drain only; name it to rehearse it")
+		}
+		switch {
 		case err != nil:
 			return api.Response{}, err
 		case refusal.Code == rotation.GroupNotFound:

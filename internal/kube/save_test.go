@@ -221,6 +221,51 @@ func TestASnapshotHasNoFreeTextButWhatIsListedAsKept(t *testing.T) {
 	}
 }
 
+func TestPodsAreSavedWithTheStateOfTheirRollout(t *testing.T) {
+	day := func(n int) metav1.Time { return metav1.NewTime(time.Date(2030, 1, n, 0, 0, 0, 0, time.UTC)) }
+	pod := func(name, hash string, created int, phase corev1.PodPhase) corev1.Pod {
+		owner := metav1.OwnerReference{Kind: "ReplicaSet", Name: "web-" + hash, Controller: new(true)}
+		return corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: "n", Name: name, CreationTimestamp: day(created),
+				Labels:          map[string]string{appsv1.DefaultDeploymentUniqueLabelKey: hash},
+				OwnerReferences: []metav1.OwnerReference{owner},
+			},
+			Spec:   corev1.PodSpec{NodeName: "node", NodeSelector: map[string]string{"release": hash}},
+			Status: corev1.PodStatus{Phase: phase},
+		}
+	}
+	pods := []corev1.Pod{
+		pod("a", "old", 1, corev1.PodRunning), pod("b", "old", 3, corev1.PodRunning),
+		pod("c", "new", 2, corev1.PodPending), pod("d", "old", 1, corev1.PodRunning),
+	}
+	pods[0].DeletionTimestamp = new(day(4))
+	got := snapshotOf(t, served{"pods": &corev1.PodList{Items: pods}}).Workloads[0]
+	want := []saved.Pod{
+		{Name: "a", Template: 1, Created: day(1).Time, Superseded: true, Terminating: true, GraceEnds: day(4).Time},
+		{Name: "b", Template: 1, Created: day(3).Time, Superseded: true},
+		{Name: "c", Created: day(2).Time, Unstarted: true},
+		{Name: "d", Template: 1, Created: day(1).Time, Superseded: true},
+	}
+	if diff := cmp.Diff(want, got.Pods); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestOnlyARotationsCordonIsLeftOut(t *testing.T) {
+	node := func(name string, annotations map[string]string) corev1.Node {
+		annotations[ownedAnnotation] = `{"cordon": true}`
+		meta := metav1.ObjectMeta{Name: name, Annotations: annotations}
+		return corev1.Node{ObjectMeta: meta, Spec: corev1.NodeSpec{Unschedulable: true}}
+	}
+	got := snapshotOf(t, served{"nodes": &corev1.NodeList{Items: []corev1.Node{
+		node("in-flight", map[string]string{}), node("ending", map[string]string{endingAnnotation: "true"}),
+	}}}).Nodes
+	if got[0].Cordoned || !got[1].Cordoned {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestPodsAreSavedWithWhatTheyShowOfTheirTimes(t *testing.T) {
 	started := metav1.NewTime(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
 	pod := func(job, name string, phase corev1.PodPhase, seconds time.Duration) corev1.Pod {

@@ -107,7 +107,8 @@ func savedOwner(pod *cluster.Pod) saved.Workload {
 func savedPod(p *corev1.Pod, pod *cluster.Pod, template int) saved.Pod {
 	out := saved.Pod{
 		Name: pod.Name, Node: pod.Node, Template: template, Created: pod.Created.UTC(),
-		CrashLoop: pod.CrashLooping, Terminating: pod.Terminating(),
+		CrashLoop: pod.CrashLooping, Terminating: pod.Terminating(), GraceEnds: pod.DeletionDue.UTC(),
+		Unstarted: pod.Node != "" && p.Status.Phase == corev1.PodPending,
 	}
 	for _, claim := range pod.Claims {
 		out.Claims = append(out.Claims, strings.TrimPrefix(claim, pod.Namespace+"/"))

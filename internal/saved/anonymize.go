@@ -1,14 +1,17 @@
 package saved
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/policy"
@@ -32,6 +35,7 @@ var (
 	}
 	// The operators Gt and Lt compare numbers. One that is long enough to be an account's is replaced.
 	publicValue = regexp.MustCompile(`^(|true|false|linux|windows|\d{1,6})$`)
+	longNumber  = regexp.MustCompile(`"([1-9]\d{6,17})"`)
 	// The end of a key says that a volume is zonal.
 	publicKeyEnd = regexp.MustCompile(`/(zone|zone-id|region)$`)
 )
@@ -62,7 +66,9 @@ type anonymizer struct {
 func (s *Snapshot) Anonymize() {
 	a := anonymizer{newAliases(), newAliases(), newAliases(), newAliases(), newAliases(), newAliases()}
 	s.Anonymized = true
+	a.rankLongNumbers(s)
 	// Names come before labels, so that an alias says what it stands for.
+	a.rankInstances(s)
 	for i := range s.Nodes {
 		n := &s.Nodes[i]
 		n.Instance = a.instance(n.Instance)
@@ -94,10 +100,37 @@ func (s *Snapshot) Anonymize() {
 	}
 }
 
-func (a anonymizer) instance(id string) string    { return a.values.of("i-%017d", id) }
-func (a anonymizer) zone(name string) string      { return a.values.of("zone-%d", name) }
-func (a anonymizer) namespace(name string) string { return a.namespaces.of("namespace-%d", name) }
-func (a anonymizer) claim(name string) string     { return a.claims.of("claim-%d", name) }
+// rankInstances keeps the order of IDs and of types, since a rehearsal's ties and draws follow it.
+func (a anonymizer) rankInstances(s *Snapshot) {
+	ids, types := sets.New[string](), sets.New[string]()
+	for _, g := range s.Groups {
+		for _, instance := range g.Instances {
+			ids.Insert(instance.ID)
+			types.Insert(instance.Type)
+		}
+	}
+	each(sets.List(ids), a.instance)
+	each(sets.List(types), a.instanceType)
+}
+
+// rankLongNumbers gives the long numbers aliases that are numbers in the same order, above every short one.
+func (a anonymizer) rankLongNumbers(s *Snapshot) {
+	text, _ := json.Marshal(s) // no field can fail
+	numbers := sets.New[int64]()
+	for _, match := range longNumber.FindAllSubmatch(text, -1) {
+		number, _ := strconv.ParseInt(string(match[1]), 10, 64) // the pattern has only digits
+		numbers.Insert(number)
+	}
+	for _, number := range sets.List(numbers) {
+		a.values.of("1%06d", strconv.FormatInt(number, 10))
+	}
+}
+
+func (a anonymizer) instance(id string) string       { return a.values.of("i-%017d", id) }
+func (a anonymizer) instanceType(name string) string { return a.values.of("type-%03d", name) }
+func (a anonymizer) zone(name string) string         { return a.values.of("zone-%d", name) }
+func (a anonymizer) namespace(name string) string    { return a.namespaces.of("namespace-%d", name) }
+func (a anonymizer) claim(name string) string        { return a.claims.of("claim-%d", name) }
 
 func (a anonymizer) kind(kind string) string {
 	if slices.Contains(publicKinds, kind) {
@@ -157,7 +190,7 @@ func (a anonymizer) group(g *Group, index int) {
 	for i := range g.Instances {
 		instance := &g.Instances[i]
 		instance.ID, instance.Zone = a.instance(instance.ID), a.zone(instance.Zone)
-		instance.Type = a.values.of("type-%d", instance.Type)
+		instance.Type = a.instanceType(instance.Type)
 	}
 	if p := g.Policy; p != nil {
 		p.StartupTaints, p.ExpectedTaints = each(p.StartupTaints, a.key), each(p.ExpectedTaints, a.key)

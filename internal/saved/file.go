@@ -2,6 +2,7 @@ package saved
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -38,6 +39,9 @@ func ReadText(in io.Reader) ([]byte, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), MaxSize+1))
 	if len(text) > MaxSize {
 		return nil, errTooLarge
+	}
+	if bytes.HasPrefix(text, []byte("\x1f\x8b")) {
+		return nil, errors.New("is compressed; unpack it with gunzip")
 	}
 	return text, err
 }
@@ -83,7 +87,7 @@ func damaged(text []byte, err error) error {
 	} else if is {
 		err = fmt.Errorf("line %d: %w", line(syntax.Offset), err)
 	} else if mismatch, is := errors.AsType[*json.UnmarshalTypeError](err); is {
-		err = fmt.Errorf("%s cannot be this %.40s", mismatch.Field, mismatch.Value)
+		err = fmt.Errorf("%s cannot be this %.40s", cmp.Or(mismatch.Field, "a snapshot"), mismatch.Value)
 	} else {
 		err = fmt.Errorf("%.200s", bytes.TrimPrefix([]byte(err.Error()), []byte("json: ")))
 	}

@@ -19,8 +19,10 @@ type Group struct {
 	Max       int         `json:"max"`
 	Zones     []string    `json:"zones,omitempty"`
 	Suspended []string    `json:"suspended,omitempty"`
-	WarmPool  *WarmPool   `json:"warmPool,omitempty"`
-	Balancer  *Balancer   `json:"balancer,omitempty"`
+	// Rotating is set if a rotation of it was open.
+	Rotating bool      `json:"rotating,omitempty"`
+	WarmPool *WarmPool `json:"warmPool,omitempty"`
+	Balancer *Balancer `json:"balancer,omitempty"`
 	// BalancersUnread is set if the reader may not look for those that are not attached to the group.
 	BalancersUnread bool       `json:"balancersUnread,omitempty"`
 	Policy          *Policy    `json:"policy,omitempty"`
@@ -43,7 +45,7 @@ type Balancer struct {
 	DeregistrationSeconds *int `json:"deregistrationSeconds,omitempty"`
 }
 
-// Instance is a member that counts towards its group's desired capacity.
+// Instance is a member that is not on its way out.
 type Instance struct {
 	ID   string `json:"id"`
 	Zone string `json:"zone"`
@@ -52,20 +54,25 @@ type Instance struct {
 	Weight   int       `json:"weight,omitempty"`
 	Launched time.Time `json:"launched,omitzero"`
 	Outdated bool      `json:"outdated,omitempty"`
+	// Standby is set if a person has put it there, and InFlight if a rotation has.
+	Standby  bool `json:"standby,omitempty"`
+	InFlight bool `json:"inFlight,omitempty"`
 }
 
 // NewGroup saves a group that can be rotated, but for its balancer.
 func NewGroup(g *fleet.Group, p policy.Policy, members drift.Members) Group {
 	group := Group{
 		Name: g.Name, Min: g.Min, Desired: g.Desired, Max: g.Max, Zones: g.Zones, Suspended: g.Suspended,
-		Policy: NewPolicy(p),
+		Policy: NewPolicy(p), Rotating: g.HasTag(fleet.ClaimTag),
 	}
 	if pool := g.WarmPool; pool != nil {
 		group.WarmPool = &WarmPool{Min: pool.Min, MaxPrepared: pool.MaxPrepared}
 	}
-	for _, m := range members.Where(func(m *drift.Member) bool { return m.State.Counted() }) {
+	for _, m := range members.Where(func(m *drift.Member) bool { return !m.State.Leaving() }) {
+		inFlight := m.State.InStandby() && (group.Rotating || m.LeftByUpgradeManager)
 		group.Instances = append(group.Instances, Instance{
 			ID: m.ID, Zone: m.Zone, Type: m.Type, Weight: m.Weight, Launched: m.LaunchedAt, Outdated: m.Outdated != "",
+			Standby: m.State.InStandby() && !inFlight, InFlight: inFlight,
 		})
 	}
 	return group

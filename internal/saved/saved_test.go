@@ -65,6 +65,7 @@ func TestADamagedOrNewerSnapshotGetsOneError(t *testing.T) {
 		"line 3: invalid character":        with(`"takenAt":`, `"takenAt"`),
 		"line 1: invalid character '}'":    `{"noderollSnapshot": 1,}`,
 		"has a control character":          with(`"name": "managed"`, `"name": "\u001b[31mmanaged"`),
+		"a snapshot cannot be this array":  "[" + text + "]",
 		"after top-level value":            text + text,
 		"it has no group":                  `{"noderollSnapshot": 1, "takenAt": "2030-01-01T00:00:00Z"}`,
 		`unknown field "zonez"`:            with(`"zones"`, `"zonez"`),
@@ -79,6 +80,9 @@ func TestADamagedOrNewerSnapshotGetsOneError(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("got %v, want one line with %q", err, want)
 		}
+	}
+	if _, err := read("\x1f\x8b\x08\x00"); err == nil || !strings.Contains(err.Error(), "gunzip") {
+		t.Errorf("a compressed file gave %v", err)
 	}
 	if _, err := read("nodes: 3"); !errors.Is(err, saved.ErrNotSnapshot) {
 		t.Errorf("a scenario gave %v", err)

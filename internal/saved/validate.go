@@ -16,9 +16,8 @@ import (
 )
 
 const (
-	// maxSeconds and maxQuantity keep sums of nanoseconds and of thousandths within an int64.
-	maxSeconds  = 366 * 24 * 60 * 60
-	maxQuantity = 1e15
+	// maxSeconds keeps sums of nanoseconds within an int64.
+	maxSeconds = 366 * 24 * 60 * 60
 	// maxWeight is Auto Scaling's limit.
 	maxWeight = 999
 	// The simulator makes each load balancer and each warm instance.
@@ -117,9 +116,9 @@ func (w *Workload) validate() error {
 	if len(w.Templates) == 0 || len(w.Pods) == 0 && w.Kind != cluster.DaemonSetKind {
 		return errors.New("templates or pods are missing")
 	}
-	err := within("runSeconds", w.RunSeconds, maxSeconds)
+	err := within("runSeconds", w.RunSeconds, math.MaxInt32)
 	for _, t := range w.Templates {
-		err = cmp.Or(err, validateResources(t.Requests), within("preStopSeconds", int(t.PreStopSeconds), maxSeconds))
+		err = cmp.Or(err, validateResources(t.Requests))
 	}
 	return err
 }
@@ -134,7 +133,7 @@ func (p *Pod) validate(templates int, nodes sets.Set[string]) error {
 
 func validateResources(list corev1.ResourceList) error {
 	for _, name := range sets.List(sets.KeySet(list)) {
-		if quantity := list[name]; quantity.Sign() < 0 || quantity.AsApproximateFloat64() > maxQuantity {
+		if quantity := list[name]; quantity.Sign() < 0 {
 			return fmt.Errorf("%.80s is out of range", name)
 		}
 	}

@@ -1,6 +1,7 @@
 package saved
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -20,7 +21,7 @@ type Workload struct {
 	Spec *Spec `json:"spec,omitempty"`
 	// RunSeconds is how long the finished pods of this batch work, or of its CronJob, have taken.
 	RunSeconds int `json:"runSeconds,omitempty"`
-	// Templates are the ways in which its pods differ. The first is the commonest, and is given to new pods.
+	// Templates are the ways in which its pods differ. New pods get the first, the latest revision's commonest.
 	Templates []Template `json:"templates,omitempty"`
 	Pods      []Pod      `json:"pods,omitempty"`
 }
@@ -72,6 +73,12 @@ type Template struct {
 	OtherScheduling bool `json:"otherScheduling,omitempty"`
 }
 
+// Text is the same for templates that would be saved alike.
+func (t *Template) Text() string {
+	text, _ := json.Marshal(t) // no field can fail
+	return string(text)
+}
+
 // HostPort is a port that a pod takes on its node.
 type HostPort struct {
 	Port     int32           `json:"port"`
@@ -92,7 +99,13 @@ type Pod struct {
 	// StartSeconds is how long it took to become Ready, if that can be told.
 	StartSeconds *int `json:"startSeconds,omitempty"`
 	CrashLoop    bool `json:"crashLoop,omitempty"`
-	Terminating  bool `json:"terminating,omitempty"`
+	// Unstarted is set if it has a node and its phase is still Pending. No budget keeps such a pod.
+	Unstarted   bool `json:"unstarted,omitempty"`
+	Terminating bool `json:"terminating,omitempty"`
+	// GraceEnds is when a terminating pod should have gone.
+	GraceEnds time.Time `json:"graceEnds,omitzero"`
+	// Superseded is set if its Deployment has pods of a later revision.
+	Superseded bool `json:"superseded,omitempty"`
 }
 
 // PodTerms points to each of an affinity's terms about other pods.

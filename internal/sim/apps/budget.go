@@ -88,7 +88,7 @@ func (b Budget) Validate() error {
 	)
 }
 
-var percentage = regexp.MustCompile(`^(100|[0-9]{1,2})%$`)
+var percentage = regexp.MustCompile(`^0*(100|[0-9]{1,2})%$`)
 
 func checkAmount(field string, amount *Amount) error {
 	if amount == nil || amount.Type == intstr.Int && amount.IntVal >= 0 || percentage.MatchString(amount.StrVal) {

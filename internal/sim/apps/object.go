@@ -3,7 +3,6 @@ package apps
 import (
 	"cmp"
 	"fmt"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -32,17 +31,6 @@ type Object struct {
 	FirstPods []FirstPod
 	// source is nil unless a manifest has the object.
 	source *source
-}
-
-// FirstPod is a pod of a real cluster, as it was found. A StatefulSet's are in the order of their ordinals.
-type FirstPod struct {
-	// Node is empty for a pod that has yet to be scheduled.
-	Name, Node string
-	// Template is nil unless the pod differs from its workload's. Only a StatefulSet gives it to the pod's successor.
-	Template *corev1.PodTemplateSpec
-	Age      time.Duration
-	// NeverReady and CrashLoop are as in Behaviour, for this pod alone.
-	NeverReady, CrashLoop bool
 }
 
 // Controller is what the kinds of workload have in common.
@@ -147,7 +135,7 @@ func (c *catalogue) add(o Object) error {
 	}
 	c.workloads[o.name()] = true
 	if controller.Kind.PerNode() {
-		controller.Replicas = c.nodes
+		controller.Replicas = cmp.Or(len(o.FirstPods), c.nodes)
 	}
 	c.pods += controller.Replicas + o.Behaviour.FailedPods + o.Behaviour.SucceededPods
 	if c.pods > maxPods {

@@ -33,7 +33,7 @@ func checkPodSpec(spec *corev1.PodSpec) error {
 	for i, toleration := range spec.Tolerations {
 		faults = append(faults, strictyaml.Under(strictyaml.Index("tolerations", i), cmp.Or(
 			strictyaml.OneOf("operator", cmp.Or(toleration.Operator, corev1.TolerationOpEqual),
-				corev1.TolerationOpEqual, corev1.TolerationOpExists),
+				corev1.TolerationOpEqual, corev1.TolerationOpExists, corev1.TolerationOpGt, corev1.TolerationOpLt),
 			strictyaml.OneOf("effect", cmp.Or(toleration.Effect, corev1.TaintEffectNoSchedule),
 				corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute),
 		)))

@@ -13,6 +13,9 @@ import (
 	"github.com/noderoll/noderoll/internal/strictyaml"
 )
 
+// MaxQuantity is the largest amount of a resource. It keeps sums of thousandths within an int64.
+const MaxQuantity = 1e14
+
 const (
 	// maxPods is twice what Kubernetes supports in one cluster.
 	maxPods         = 300_000
@@ -137,9 +140,8 @@ func checkQuantity(field string, quantity Quantity, examples string) error {
 	if quantity == "" {
 		return nil
 	}
-	// The upper limit keeps sums of thousandths within an int64.
 	parsed, err := resource.ParseQuantity(string(quantity))
-	if err != nil || parsed.Sign() < 0 || parsed.AsApproximateFloat64() > 1e14 {
+	if err != nil || parsed.Sign() < 0 || parsed.AsApproximateFloat64() > MaxQuantity {
 		return strictyaml.Invalid(field, "%q is not a usable quantity; write it like %s", quantity, examples)
 	}
 	return nil

@@ -67,7 +67,7 @@ func withRequests(containers []corev1.Container) []corev1.Container {
 // firstToleration returns the first toleration that matches the taint, or nil.
 func firstToleration(tolerations []corev1.Toleration, taint *corev1.Taint) *corev1.Toleration {
 	for i := range tolerations {
-		if tolerations[i].ToleratesTaint(klog.Logger{}, taint, false) {
+		if tolerations[i].ToleratesTaint(klog.Logger{}, taint, true) {
 			return &tolerations[i]
 		}
 	}

@@ -56,6 +56,9 @@ func (w *workload) createPod(request podRequest) bool {
 	default:
 		c.scheduler.enqueue(p)
 	}
+	if p.first.NeverStops {
+		p.change(func() { p.deadline, p.deletionGrace = c.now(), p.graceSeconds() })
+	}
 	return true
 }
 

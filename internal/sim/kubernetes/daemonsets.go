@@ -12,14 +12,22 @@ type daemonSetController struct {
 	spec appsv1.DaemonSetSpec
 	// hosts are the nodes on which a pod should be.
 	hosts map[*node]bool
+	// unmade has the first pods that are yet to be created, by the name of their node.
+	unmade map[string]apps.FirstPod
 }
 
 func (c *daemonSetController) begin() {
-	c.hosts = map[*node]bool{}
+	c.hosts, c.unmade = map[*node]bool{}, map[string]apps.FirstPod{}
+	for _, first := range c.firstPods {
+		c.unmade[first.Node] = first
+	}
 	c.addRevision(c.name, *c.template, nil)
 	c.cluster.perNode = append(c.cluster.perNode, c)
 	for _, n := range c.cluster.nodes {
-		n.syncAgents()
+		// A copied cluster may have as many of these controllers as nodes, each for one node.
+		if len(c.firstPods) == 0 || c.newest().selects(n) {
+			n.syncAgents()
+		}
 	}
 }
 
@@ -43,13 +51,14 @@ func (c *daemonSetController) syncNode(n *node) {
 		}
 		c.changed()
 	}
-	switch {
+	switch first, found := c.unmade[n.record.name]; {
+	case found && selected: // the pod may be older than a cordon or a taint
+		delete(c.unmade, n.record.name)
+		c.createPod(podRequest{revision: r, home: n, name: first.Name, first: first})
 	case p == nil && admitted && c.kind == apps.DaemonSet:
 		c.createPod(podRequest{revision: r, home: n})
 	case p == nil && admitted && c.kind == apps.NodePod && !n.hasRoom(&r.placement, nil):
 		n.crowded = true // the pod bypasses the scheduler, and the kubelet would reject it
-	case p == nil && admitted && len(c.firstPods) == 1:
-		c.createPod(podRequest{revision: r, home: n, name: c.firstPods[0].Name})
 	case p == nil && admitted:
 		c.createPod(podRequest{revision: r, home: n, name: c.name + "-" + n.record.name})
 	case p != nil && !selected:

@@ -19,7 +19,10 @@ type deploymentController struct {
 	deployment *appsv1.Deployment
 }
 
-func (c *deploymentController) begin() { c.addReplicaSet() }
+func (c *deploymentController) begin() {
+	c.addReplicaSet(c.template)
+	c.resumeRollout()
+}
 
 func (c *deploymentController) wanted() int { return c.replicas }
 
@@ -30,7 +33,7 @@ func (c *deploymentController) update(changed *appsv1.Deployment) {
 	switch i := slices.IndexFunc(c.revisions, c.isCurrent); {
 	case changed.Spec.Paused:
 	case i < 0:
-		c.addReplicaSet()
+		c.addReplicaSet(c.template)
 	default:
 		current := c.revisions[i]
 		c.revisions = append(without(c.revisions, current), current)
@@ -47,26 +50,26 @@ func (c *deploymentController) hashLabel() string {
 
 // isCurrent reports whether the revision has the Deployment's present template.
 func (c *deploymentController) isCurrent(r *revision) bool {
-	return equality.Semantic.DeepEqual(c.hashed(r.template.Labels[c.hashLabel()]), r.template)
+	return equality.Semantic.DeepEqual(c.hashed(*c.template, r.template.Labels[c.hashLabel()]), r.template)
 }
 
-func (c *deploymentController) hashed(hash string) corev1.PodTemplateSpec {
-	template := *c.template
+func (c *deploymentController) hashed(template corev1.PodTemplateSpec, hash string) corev1.PodTemplateSpec {
 	template.Labels = withLabels(template.Labels, map[string]string{c.hashLabel(): hash})
 	return template
 }
 
-// addReplicaSet makes a revision of the present template.
-func (c *deploymentController) addReplicaSet() {
+// addReplicaSet makes the newest revision.
+func (c *deploymentController) addReplicaSet(template *corev1.PodTemplateSpec) *revision {
 	hash := c.cluster.suffix(10)
 	at, selector := key{c.namespace, c.name + "-" + hash}, *c.selector
 	selector.MatchLabels = withLabels(selector.MatchLabels, map[string]string{c.hashLabel(): hash})
-	r := c.addRevision(at.name, c.hashed(hash), &selector)
+	r := c.addRevision(at.name, c.hashed(*template, hash), &selector)
 	meta := metav1.ObjectMeta{Labels: r.template.Labels, OwnerReferences: c.asOwner(), Generation: 1}
 	r.record = c.cluster.store.insert(replicaSets, at, meta.Labels, func() object {
 		return r.buildReplicaSet(meta, &selector)
 	})
 	r.owner = r.record.ownerReference()
+	return r
 }
 
 func (c *deploymentController) sync() {

@@ -81,7 +81,7 @@ func (f *filter) suits(n *node) bool {
 			return false
 		}
 	}
-	return (f.pod.home == nil || f.pod.home == n) && f.toleratesNode(n) && f.selects(n)
+	return (f.pod.home == nil || f.pod.home == n) && f.toleratesNode(n) && f.selects(n) && !n.machine.Dead
 }
 
 // hasRoom leaves the room of nominated pods of at least the same priority to them, unless self is one.

@@ -51,9 +51,9 @@ func (p *pod) start() {
 			p.tend()
 		}
 	}
-	broken := machine.breaks(p.workload)
-	crashesAtOnce := b.CrashLoop || p.first.CrashLoop || broken && machine.BreaksAfter == 0
-	if !b.NeverReady && !p.first.NeverReady && !crashesAtOnce {
+	broken, fault := machine.breaks(p.workload), p.fault()
+	crashesAtOnce := b.CrashLoop || fault.CrashLoop || broken && machine.BreaksAfter == 0
+	if !b.NeverReady && !fault.NeverReady && !crashesAtOnce {
 		c.after(b.StartTime(), then(&p.warm))
 	}
 	// What goes on the real clock still lies ahead when the simulation starts.

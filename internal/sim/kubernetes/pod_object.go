@@ -74,7 +74,7 @@ func (p *pod) phase() corev1.PodPhase {
 		return corev1.PodFailed
 	case p.finished:
 		return corev1.PodSucceeded
-	case p.started():
+	case p.started() && !p.fault().Unstarted:
 		return corev1.PodRunning
 	default:
 		return corev1.PodPending

@@ -44,6 +44,10 @@ func (s *scheduler) schedule(queue *[]*pod) {
 		}
 		if !hopeless[p.revision] || p.nominee != nil {
 			n := s.choose(p)
+			if n != nil && p.first.LongPending && !p.unschedulable {
+				p.markUnschedulable()
+				continue
+			}
 			if n != nil {
 				p.bind(n)
 				continue
@@ -52,10 +56,14 @@ func (s *scheduler) schedule(queue *[]*pod) {
 			hopeless[p.revision] = p.home == nil && len(p.volumes) == 0 && p.nominee == nil
 		}
 		s.stuck = append(s.stuck, p)
-		if !p.unschedulable {
-			p.unschedulable = true
-			s.cluster.store.touch(p.record)
-		}
+		p.markUnschedulable()
+	}
+}
+
+func (p *pod) markUnschedulable() {
+	if !p.unschedulable {
+		p.unschedulable = true
+		p.cluster.store.touch(p.record)
 	}
 }
 

@@ -29,7 +29,7 @@ func (c statefulSetController) sync() {
 	for ordinal := range c.replicas {
 		name, r := c.name+"-"+strconv.Itoa(ordinal), c.newest()
 		if ordinal < len(c.firstPods) {
-			name, r = c.firstPods[ordinal].Name, c.variant(c.firstPods[ordinal].Template)
+			name, r = c.firstPods[ordinal].Name, c.revisionOf(c.firstPods[ordinal])
 		}
 		existing := c.cluster.store.pod(key{c.namespace, name})
 		if existing == nil {

@@ -56,7 +56,7 @@ type workload struct {
 
 	firstPods []apps.FirstPod
 	// variants has a revision for each template that a first pod brings.
-	variants map[*corev1.PodTemplateSpec]*revision
+	variants map[variant]*revision
 
 	pods                    []*pod
 	made, succeeded, failed int
@@ -109,6 +109,8 @@ type revision struct {
 	replicas   int
 	live       tally
 	status     status
+	// fault is that of its first pods, if none of them works.
+	fault apps.Fault
 	// refusal says why a quota refused the last pod, if one did.
 	refusal string
 }
@@ -249,6 +251,9 @@ func (w *workload) meta() metav1.ObjectMeta {
 func (w *workload) addRevision(name string, template corev1.PodTemplateSpec, siblings *metav1.LabelSelector) *revision {
 	r := w.newRevision(template, siblings)
 	r.owner, r.namePrefix = w.asOwner(), name+"-"
+	if len(w.revisions) == 0 {
+		r.fault = w.sharedFault(false)
+	}
 	w.revisions = append(w.revisions, r)
 	return r
 }

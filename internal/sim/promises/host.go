@@ -110,7 +110,7 @@ func suits(node *corev1.Node, pod *corev1.Pod, volumes []*corev1.PersistentVolum
 	selected, err := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node)
 	hard := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
 	taints, tolerations := node.Spec.Taints, pod.Spec.Tolerations
-	_, repelled := scheduling.FindMatchingUntoleratedTaint(klog.Logger{}, taints, tolerations, hard, false)
+	_, repelled := scheduling.FindMatchingUntoleratedTaint(klog.Logger{}, taints, tolerations, hard, true)
 	outOfReach := func(v *corev1.PersistentVolume) bool {
 		affinity := v.Spec.NodeAffinity
 		if affinity == nil || affinity.Required == nil {

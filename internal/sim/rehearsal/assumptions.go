@@ -5,8 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/saved"
+	"github.com/noderoll/noderoll/internal/sim/scenario"
 	"github.com/noderoll/noderoll/internal/words"
 )
 
@@ -23,8 +25,9 @@ func (s *sentences) about(names []string, format string, args ...any) {
 }
 
 // assumptions leaves out what has no bearing on this cluster.
-func assumptions(s *saved.Snapshot, g *groups, w *workloads, options Options) []string {
+func assumptions(s *saved.Snapshot, g *groups, w *workloads, simplified []string, options Options) []string {
 	var all sentences
+	all.about(simplified, "The simulator cannot take the following, and goes without: %s.")
 	all.aboutNodes(g, options)
 	all.aboutPods(&w.observations)
 	all.aboutGroups(s, g)
@@ -56,6 +59,9 @@ func (s *sentences) aboutNodes(g *groups, options Options) {
 		s.about(g.unobserved, "The nodes of %s show no boot time, and get that of the other groups.")
 	}
 	s.add("New nodes have the size, labels and taints that most of their group's have now.")
+	if g.others > 0 {
+		s.add("Nodes of no rehearsed group stay, and can take pods. The cluster has %d.", g.others)
+	}
 	s.add("The names of new nodes, images and launch templates are made up.")
 }
 
@@ -75,12 +81,26 @@ func (s *sentences) aboutPods(o *observations) {
 	}
 	s.about(o.batch, "The batch work of %s lasts as its earlier runs did, or else as long again as it has so far.")
 	s.about(o.stuck, "The pods of %s that are not Ready stay so.")
+	s.about(o.pending, "The pods of %s that have long been Pending stay so, unless all that they lack is a node.")
+	s.about(o.overdue, "The pods of %s that are past their grace period never stop.")
+	s.about(o.lacking, "The missing pods of %s are made, up to %d of each workload.", mostMissing)
+	s.about(o.anyNamespace, "The pod affinity of %s selects every namespace. Namespaces' labels are not read.")
 	s.about(o.ownSchedule, "The default scheduler places the pods of %s, without regard to resource claims.")
 }
 
 func (s *sentences) aboutGroups(snapshot *saved.Snapshot, g *groups) {
-	var unread, untimed, hooked, warm []string
+	var unread, balanced, untimed, hooked, warm, mixed, rotating, passive []string
 	for _, group := range snapshot.Groups {
+		otherType := func(i saved.Instance) bool { return i.Type != group.Instances[0].Type }
+		if slices.ContainsFunc(group.Instances, otherType) {
+			mixed = append(mixed, group.Name)
+		}
+		if group.Rotating || slices.ContainsFunc(group.Instances, func(i saved.Instance) bool { return i.InFlight }) {
+			rotating = append(rotating, group.Name)
+		}
+		if group.Balancer != nil {
+			balanced = append(balanced, group.Name)
+		}
 		if group.WarmPool != nil {
 			warm = append(warm, group.Name)
 		}
@@ -91,11 +111,19 @@ func (s *sentences) aboutGroups(snapshot *saved.Snapshot, g *groups) {
 			untimed = append(untimed, group.Name)
 		}
 	}
-	for _, spec := range g.specs {
-		if spec.Policy != nil && spec.Policy.Hooks != (policy.Hooks{}) {
+	for _, spec := range lists.Where(g.specs, func(spec scenario.Group) bool { return spec.Policy != nil }) {
+		if spec.Policy.Hooks != (policy.Hooks{}) {
 			hooked = append(hooked, spec.Name)
 		}
+		if mode := spec.Policy.Mode; mode == policy.Observe || mode == policy.DrainOnly {
+			passive = append(passive, fmt.Sprintf("%s (%s)", spec.Name, mode))
+		}
 	}
+	s.about(passive, "Somebody runs noderoll rotate on %s by name. In that mode a stack starts no rotation.")
+	s.about(rotating, "The rotation of %s starts afresh. The nodes that were in flight are in service, beside their "+
+		"replacements.")
+	s.about(mixed, "Each launch in %s draws one of the group's present instance types. --seed draws others.")
+	s.about(balanced, "Every Ready node of %s is healthy in its load balancers.")
 	s.about(unread, "No controller's load balancer sends to %s. The snapshot's reader had no right to look.")
 	s.about(untimed, "The load balancer of %s has the default deregistration delay of 5m. Its own could not be read.")
 	s.about(warm, "The warm pool of %s is full, of instances like the group's first.")

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/saved"
@@ -18,6 +20,8 @@ const (
 	usualDetachSeconds = 10
 	// leastWait is the least that batch work still takes, and that a pod is given to become Ready.
 	leastWait = time.Minute
+	// longPending is more than an autoscaler needs to bring a node.
+	longPending = 15 * time.Minute
 )
 
 // observations work out how pods behave, and remember which workloads needed an assumption.
@@ -28,8 +32,9 @@ type observations struct {
 	// attached has the claims, as namespace/name, whose volumes a driver attaches.
 	attached map[string]bool
 
-	timed                              int
-	untimed, stuck, batch, ownSchedule []string
+	timed int
+	// These name workloads.
+	untimed, stuck, pending, overdue, lacking, batch, ownSchedule, anyNamespace []string
 }
 
 func newObservations(s *saved.Snapshot, nodes *nodes, fullGrace bool) observations {
@@ -41,7 +46,7 @@ func newObservations(s *saved.Snapshot, nodes *nodes, fullGrace bool) observatio
 }
 
 func (o *observations) behaviour(w workload) apps.Behaviour {
-	name, template := w.Namespace+"/"+w.Name, &w.Templates[0]
+	name, template := w.String(), &w.Templates[0]
 	b := apps.Behaviour{StartSeconds: usualStartSeconds, StopSeconds: int(template.PreStopSeconds) + usualStopSeconds}
 	if starts := o.starts(w); len(starts) > 0 {
 		b.StartSeconds = lists.Median(starts)
@@ -58,12 +63,12 @@ func (o *observations) behaviour(w workload) apps.Behaviour {
 	if template.OtherScheduling {
 		o.ownSchedule = append(o.ownSchedule, name)
 	}
-	stuck := lists.Where(w.Pods, func(pod saved.Pod) bool { return o.isStuck(pod, b.StartTime()) })
-	if len(stuck) > 0 {
-		o.stuck = append(o.stuck, name)
-		// If no pod works, a new one will not either.
-		b.NeverReady = len(stuck) == len(w.Pods)
-		b.CrashLoop = b.NeverReady && slices.ContainsFunc(stuck, func(pod saved.Pod) bool { return pod.CrashLoop })
+	selectsNamespaces := func(term *corev1.PodAffinityTerm) bool { return term.NamespaceSelector != nil }
+	if slices.ContainsFunc(saved.PodTerms(template.Affinity), selectsNamespaces) {
+		o.anyNamespace = append(o.anyNamespace, name)
+	}
+	if w.Spec != nil && w.Kind != cluster.DaemonSetKind && w.Spec.Replicas > w.staying() {
+		o.lacking = append(o.lacking, name)
 	}
 	for _, pod := range w.Pods {
 		if slices.ContainsFunc(pod.Claims, func(claim string) bool { return o.attached[w.Namespace+"/"+claim] }) {
@@ -102,11 +107,33 @@ func (o *observations) secondsLeft(w workload) int {
 	return int(min(longest, scenario.MaxTime).Seconds())
 }
 
+// firstPod is one of the workload's pods in the state in which it was found. start is the workload's usual time.
+func (o *observations) firstPod(w workload, pod saved.Pod, start time.Duration) apps.FirstPod {
+	first := apps.FirstPod{
+		Name: pod.Name, Node: pod.Node, Age: age(pod.Created, o.now).Truncate(time.Second), Superseded: pod.Superseded,
+	}
+	switch {
+	case isOverdue(pod, o.now):
+		first.NeverStops, o.overdue = true, append(o.overdue, w.String())
+	case pod.Node == "" && pod.ReadySince.IsZero() && first.Age > longPending:
+		first.LongPending, o.pending = true, append(o.pending, w.String())
+	case o.isStuck(pod, start):
+		first.Fault = apps.Fault{NeverReady: true, CrashLoop: pod.CrashLoop, Unstarted: pod.Unstarted}
+		o.stuck = append(o.stuck, w.String())
+	}
+	return first
+}
+
+// isOverdue is true of a terminating pod that is still on its node well after its grace period.
+func isOverdue(pod saved.Pod, now time.Time) bool {
+	return pod.Terminating && pod.Node != "" && age(pod.GraceEnds, now) > leastWait
+}
+
 // isStuck is true of a pod that has had ample time to become Ready on a working node, and is not.
 func (o *observations) isStuck(pod saved.Pod, start time.Duration) bool {
 	node := o.nodes.byName[pod.Node]
 	if node == nil || node.ReadySince.IsZero() || !pod.ReadySince.IsZero() || pod.Terminating {
 		return false
 	}
-	return pod.CrashLoop || age(pod.Created, o.now) > max(2*start, leastWait)
+	return pod.CrashLoop || min(age(pod.Created, o.now), age(node.ReadySince, o.now)) > max(2*start, leastWait)
 }

@@ -11,11 +11,16 @@ import (
 // boot is how long after its launch a node appeared, and was Ready.
 type boot struct{ registered, ready time.Duration }
 
-// observedBoots leaves out a node that turned Ready so late that it must have been NotReady in between.
+// A node that appeared later than this after its launch must have registered a second time.
+const latestRegistration = time.Hour
+
+// observedBoots also leaves out a node that turned Ready so long after it appeared that it must have been NotReady in
+// between. A boot that is too slow for the policy stays in, since a rotation would fail on it.
 func observedBoots(members []member, longest time.Duration) (boots []boot) {
 	for _, m := range members {
-		if ready := m.node.ReadySince.Sub(m.Launched); ready > 0 && ready < longest {
-			boots = append(boots, boot{m.node.Created.Sub(m.Launched), ready})
+		b := boot{m.node.Created.Sub(m.Launched), m.node.ReadySince.Sub(m.Launched)}
+		if b.ready > 0 && b.registered < latestRegistration && b.ready-max(0, b.registered) < longest {
+			boots = append(boots, b)
 		}
 	}
 	return boots

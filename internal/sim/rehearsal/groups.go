@@ -27,6 +27,8 @@ type groups struct {
 	observed []boot
 	// unobserved names the groups that show no boot of their own, and resized those that were not at their size.
 	unobserved, resized []string
+	// others is how many nodes are in none of them.
+	others int
 }
 
 func newGroups(s *saved.Snapshot, nodes *nodes, options Options) (*groups, error) {
@@ -54,17 +56,28 @@ func newGroups(s *saved.Snapshot, nodes *nodes, options Options) (*groups, error
 		if len(boots) == 0 {
 			boots, all.unobserved = all.observed, append(all.unobserved, g.Name)
 		}
-		if capacityOf(spec.Copy) != g.Desired {
+		if inService(g) != g.Desired && !g.Rotating {
 			all.resized = append(all.resized, g.Name)
 		}
 		spec.Boot = typicalBoot(boots)
 		all.specs = append(all.specs, spec)
 	}
 	if others := ungrouped(s, nodes, grouped); others.Nodes > 0 {
-		all.specs = append(all.specs, others)
+		all.specs, all.others = append(all.specs, others), others.Nodes
 	}
 	return all, nil
 }
+
+// inService is the capacity that the copy of a group desires.
+func inService(g saved.Group) (units int) {
+	for _, i := range lists.Where(g.Instances, func(i saved.Instance) bool { return !i.Standby }) {
+		units += max(1, i.Weight)
+	}
+	return units
+}
+
+// processes are those whose suspension bears on a rotation. AWS also has some that the simulator does not know.
+var processes = []string{fleet.AddToLoadBalancer, fleet.AZRebalance, fleet.Launch, fleet.Terminate}
 
 func mayBeBooting(i saved.Instance, p *saved.Policy, now time.Time) bool {
 	return age(i.Launched, now) < p.JoinTimeout()
@@ -118,8 +131,10 @@ func copyGroup(g saved.Group, now time.Time, pattern pattern, newImage *scenario
 		instances.Instances = append(instances.Instances, copied)
 	}
 	spec := newGroup(g.Name, instances)
-	spec.Min, spec.Max = min(g.Min, spec.Max), max(g.Max, spec.Max)
-	spec.Policy, spec.Suspended = pattern.policy, g.Suspended
+	spec.Min, spec.Max = min(g.Min, inService(g)), max(g.Max, spec.Max)
+	spec.Policy, spec.Suspended = pattern.policy, lists.Where(processes, func(process string) bool {
+		return slices.Contains(g.Suspended, process)
+	})
 	if pool := g.WarmPool; pool != nil {
 		spec.WarmPool, instances.WarmMin, instances.WarmMaxPrepared = true, pool.Min, pool.MaxPrepared
 	}

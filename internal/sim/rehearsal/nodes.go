@@ -48,7 +48,7 @@ func isStatic(w saved.Workload) bool {
 }
 
 func (n *nodes) simulated(node *saved.Node) *apps.Node {
-	room := node.Allocatable.DeepCopy()
+	room := new(simplifier).amounts(node.Allocatable)
 	for _, requests := range n.reserved[node.Name] {
 		for name, requested := range requests {
 			if left, offered := room[name]; offered {

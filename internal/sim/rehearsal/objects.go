@@ -12,9 +12,20 @@ import (
 	"github.com/noderoll/noderoll/internal/sim/apps"
 )
 
-// budgetsAndVolumes makes the objects that are not workloads. A claim that has no volume yet gets a zonal one.
-func budgetsAndVolumes(s *saved.Snapshot) ([]apps.Object, error) {
-	var objects []apps.Object
+// budgets refuses only a budget that somebody has edited, since a snapshot has no malformed selector.
+func budgets(s *saved.Snapshot) (objects []apps.Object, err error) {
+	for _, b := range s.Budgets {
+		object := apps.Object{API: budget(b)}
+		if err := object.AdmitSpec(); err != nil {
+			return nil, fmt.Errorf("budget %s/%s: %w", b.Namespace, b.Name, err)
+		}
+		objects = append(objects, object)
+	}
+	return objects, nil
+}
+
+// volumes makes the volumes and their claims. A claim that has no volume yet gets a zonal one.
+func volumes(s *saved.Snapshot) (objects []apps.Object, simplified []string) {
 	claimed := map[[2]string]bool{}
 	claim := func(namespace, name, volume string) {
 		if at := [2]string{namespace, name}; !claimed[at] {
@@ -25,22 +36,12 @@ func budgetsAndVolumes(s *saved.Snapshot) ([]apps.Object, error) {
 			}})
 		}
 	}
-	add := func(what string, object apps.Object) error {
-		if err := object.AdmitSpec(); err != nil {
-			return fmt.Errorf("%s %s: %w", what, object.API.GetName(), err)
-		}
-		objects = append(objects, object)
-		return nil
-	}
-	for _, b := range s.Budgets {
-		if err := add("budget", apps.Object{API: budget(b)}); err != nil {
-			return nil, err
-		}
-	}
 	for _, v := range s.Volumes {
-		if err := add("volume", apps.Object{API: volume(v)}); err != nil {
-			return nil, err
+		var left simplifier
+		if v.Nodes = left.nodeSelector(v.Nodes); len(left) > 0 {
+			simplified = append(simplified, left.of("volume "+v.Name))
 		}
+		objects = append(objects, apps.Object{API: volume(v)})
 		claim(v.Namespace, v.Claim, v.Name)
 	}
 	for _, w := range s.Workloads {
@@ -50,7 +51,7 @@ func budgetsAndVolumes(s *saved.Snapshot) ([]apps.Object, error) {
 			}
 		}
 	}
-	return objects, nil
+	return objects, simplified
 }
 
 func budget(b saved.Budget) *policyv1.PodDisruptionBudget {

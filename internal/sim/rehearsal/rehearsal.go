@@ -4,6 +4,7 @@ package rehearsal
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/noderoll/noderoll"
@@ -48,10 +49,11 @@ func New(s *saved.Snapshot, options Options) (*Rehearsal, error) {
 	if err != nil {
 		return nil, err
 	}
-	others, err := budgetsAndVolumes(s)
+	budgets, err := budgets(s)
 	if err != nil {
 		return nil, err
 	}
+	volumes, simplified := volumes(s)
 	simulation := sim.Options{
 		Seed: options.Seed, Observe: options.Observe, MaxExtraInstances: s.MaxExtraInstances, Quick: true,
 	}
@@ -59,7 +61,7 @@ func New(s *saved.Snapshot, options Options) (*Rehearsal, error) {
 		simulation.RBAC = noderoll.RBAC
 	}
 	world, err := sim.New(scenario.Scenario{
-		Groups: groups.specs, ManifestObjects: append(others, workloads.objects...),
+		Groups: groups.specs, ManifestObjects: slices.Concat(budgets, volumes, workloads.objects),
 		Policy: policy.Default(), Access: scenario.EKS, TimeLimit: policy.Duration{Duration: scenario.MaxTime},
 	}, simulation)
 	if err != nil {
@@ -69,7 +71,24 @@ func New(s *saved.Snapshot, options Options) (*Rehearsal, error) {
 		// An instance was in service by the time that its node was seen to be Ready.
 		world.Account.Timings.InService = min(world.Account.Timings.InService, g.Boot.Ready.Duration)
 	}
-	return &Rehearsal{world, s, workloads, assumptions(s, groups, workloads, options)}, nil
+	assumed := assumptions(s, groups, workloads, append(workloads.simplified, simplified...), options)
+	return &Rehearsal{world, s, workloads, assumed}, enterStandby(world, s)
+}
+
+// enterStandby does again what the groups' owners had done.
+func enterStandby(world *sim.World, s *saved.Snapshot) error {
+	for _, g := range s.Groups {
+		for _, i := range g.Instances {
+			if !i.Standby || g.Refusal != "" {
+				continue
+			}
+			err := world.Outside(g.Name, func() error { return world.Account.AutoScaling.PutInStandby(i.ID, true) })
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // Run rotates the copy, once. It returns the answers, and the simulator's own account of the snapshot's groups.

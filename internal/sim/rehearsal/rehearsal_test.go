@@ -1,7 +1,6 @@
 package rehearsal_test
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"os"
@@ -11,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -23,100 +21,6 @@ import (
 	"github.com/noderoll/noderoll/internal/sim/rehearsal"
 	"github.com/noderoll/noderoll/internal/sim/scenario"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
-func near(t *testing.T, what string, got, want, share float64) {
-	t.Helper()
-	if got < want*(1-share) || got > want*(1+share) {
-		t.Errorf("%s is %.3f, want %.3f within %.0f%%", what, got, want, 100*share)
-	}
-}
-
-func newWorld(t *testing.T, text string, options sim.Options) *sim.World {
-	t.Helper()
-	s, err := scenario.Parse("scenario.yaml", []byte(text))
-	must(t, err)
-	options.Seed, options.Quick = 1, true
-	w, err := sim.New(s, options)
-	must(t, err)
-	return w
-}
-
-// take gets a snapshot from the world's stack, by way of its file.
-func take(t *testing.T, w *sim.World, groups ...string) *saved.Snapshot {
-	t.Helper()
-	before := len(w.Calls)
-	s, err := saved.Collect(func(place string) ([]byte, string, error) {
-		response, err := w.Send(t.Context(), api.Request{Action: api.Snapshot, Groups: groups, Continue: place})
-		if response.Status != api.Saved {
-			t.Fatalf("got %+v, %v", response, err)
-		}
-		return response.Parcel, response.Continue, err
-	})
-	must(t, err)
-	if i := slices.IndexFunc(w.Calls[before:], func(c sim.Call) bool { return c.Writes || c.Status >= 400 }); i >= 0 {
-		t.Errorf("a snapshot wrote, or was refused: %+v", w.Calls[before+i])
-	}
-	return reread(t, s)
-}
-
-func reread(t *testing.T, s *saved.Snapshot) *saved.Snapshot {
-	t.Helper()
-	var file bytes.Buffer
-	must(t, s.Write(&file))
-	read, err := saved.Parse(file.Bytes())
-	must(t, err)
-	return read
-}
-
-func rehearse(t *testing.T, s *saved.Snapshot, options rehearsal.Options) api.Rehearsal {
-	t.Helper()
-	options.Seed = 1
-	copied, err := rehearsal.New(s, options)
-	must(t, err)
-	answer, _, err := copied.Run(t.Context())
-	must(t, err)
-	equal(t, "broken promises", answer.Violations, []string{})
-	return answer
-}
-
-func assumes(t *testing.T, answer api.Rehearsal, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if all := strings.Join(answer.Assumptions, "\n"); !strings.Contains(all, part) {
-			t.Errorf("%q is missing from:\n%s", part, all)
-		}
-	}
-}
-
-func blocked(answer api.Rehearsal) (found []string) {
-	for _, b := range answer.Blockers {
-		found = append(found, b.Instance+" "+string(b.Code))
-	}
-	slices.Sort(found)
-	return found
-}
-
-func down(outages []api.Outage) (found []string) {
-	for _, o := range outages {
-		found = append(found, o.Workload)
-	}
-	slices.Sort(found)
-	return found
-}
 
 const web = `
 apps:
@@ -131,6 +35,8 @@ var originals = map[string]struct {
 	options          sim.Options
 	// anonymized is set for those that are rehearsed once more, with other names.
 	anonymized bool
+	// prepare is what the owner has done to the group workers.
+	prepare func(*sim.World) error
 }{
 	"zones and spread, in a stack with a limit": {options: sim.Options{MaxExtraInstances: 3},
 		scenario: "nodes: 6\npolicy: {maxSurge: 6}" + web + `
@@ -165,6 +71,9 @@ groups:
 - {name: b, nodes: 2, zoneNames: [d], loadBalancer: {kind: controller, deregistrationDelay: 2m}}
 - {name: c, nodes: 1, change: nothing, loadBalancer: {kind: classic}}` + web + `
 - {name: big, kind: Deployment, replicas: 2, cpu: 10, nodeSelector: {pool: a}, stopSeconds: 5}`},
+	"an owner's Standby": {blocked: 1, scenario: "nodes: 3" + web, prepare: func(w *sim.World) error {
+		return w.Account.AutoScaling.PutInStandby(w.FirstInstances("workers")[0], true)
+	}},
 	"weights and a warm pool": {scenario: `
 policy: {maxSurge: 2}
 groups: [{name: a, nodes: 4, launch: mixed, weighted: true}, {name: b, nodes: 2, warmPool: true}]` + web},
@@ -179,26 +88,12 @@ func TestARehearsalAgreesWithTheRotationOfItsOriginal(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, original.scenario, original.options)
-			snapshot := take(t, w)
-			got := rehearse(t, snapshot, rehearsal.Options{})
-			began := w.Now().Sub(sim.Epoch).Seconds()
-			want, err := w.Run(t.Context())
-			must(t, err)
-
-			var skipped []string
-			for _, g := range want.Groups {
-				for i := 0; g.Rotation != nil && i < len(g.Rotation.Skipped); i++ {
-					skipped = append(skipped, g.Rotation.Skipped[i].Instance+" "+string(g.Rotation.Skipped[i].Code))
-				}
+			if original.prepare != nil {
+				must(t, w.Outside("workers", func() error { return original.prepare(w) }))
 			}
-			slices.Sort(skipped)
-			equal(t, "outcome", got.Outcome, want.Outcome)
-			equal(t, "blockers", blocked(got), skipped)
-			equal(t, "outages", down(got.Outages), down(want.Outages))
+			snapshot := take(t, w)
+			got, want := bothWays(t, w, snapshot)
 			equal(t, "nodes left", got.OldLeft, original.blocked)
-			near(t, "time", got.Seconds, want.TotalSeconds-began, 0.15)
-			equal(t, "extra instances", got.PeakExtraInstances, want.PeakExtraInCluster)
-			near(t, "cost", got.CostUSD, want.CostUSD, 0.25)
 			if original.outages >= 0 {
 				equal(t, "number of outages", len(got.Outages), original.outages)
 				for i := range min(len(got.Outages), len(want.Outages)) {
@@ -206,14 +101,9 @@ func TestARehearsalAgreesWithTheRotationOfItsOriginal(t *testing.T) {
 				}
 			}
 
-			if !original.anonymized {
-				return
+			if original.anonymized {
+				alikeWhenAnonymized(t, snapshot, got)
 			}
-			snapshot.Anonymize()
-			hidden := rehearse(t, reread(t, snapshot), rehearsal.Options{})
-			shape := func(a api.Rehearsal) string { return fmt.Sprint(a.Outcome, len(a.Blockers), len(a.Outages)) }
-			equal(t, "anonymized", shape(hidden), shape(got))
-			near(t, "anonymized time", hidden.Seconds, got.Seconds, 0.15)
 		})
 	}
 }
@@ -262,10 +152,6 @@ func TestAReaderWhoMayNotRotateSaysNothingOfTheRightToRestart(t *testing.T) {
 	answer := rehearse(t, take(t, w), rehearsal.Options{})
 	equal(t, "outages", answer.Outages, []api.Outage{})
 	assumes(t, answer, "noderoll has the rights that noderoll rbac grants")
-}
-
-func workloadOf(s *saved.Snapshot, name string) *saved.Workload {
-	return &s.Workloads[slices.IndexFunc(s.Workloads, func(w saved.Workload) bool { return w.Name == name })]
 }
 
 func TestOnePodsAnnotationBlocksItsOwnNodeAlone(t *testing.T) {

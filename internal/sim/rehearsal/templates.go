@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/noderoll/noderoll/internal/saved"
@@ -17,16 +15,16 @@ import (
 
 // podTemplates makes one workload's pod templates, and gives pods that are alike the same one.
 type podTemplates struct {
-	nodes   *nodes
-	classes priorityClasses
-	saved   []saved.Template
+	nodes    *nodes
+	classes  priorityClasses
+	workload workload
 	// labels are added to each.
 	labels map[string]string
 	made   map[string]*corev1.PodTemplateSpec
 }
 
 func (p podTemplates) of(pod saved.Pod) *corev1.PodTemplateSpec {
-	t := &p.saved[pod.Template]
+	t := &p.workload.Templates[pod.Template]
 	var host string
 	if node := p.nodes.byName[pod.Node]; t.Pinned && node != nil {
 		host = cmp.Or(node.Labels[corev1.LabelHostname], node.Name)
@@ -59,7 +57,8 @@ func (p podTemplates) spec(t *saved.Template) corev1.PodSpec {
 		NodeSelector: t.NodeSelector, Affinity: t.Affinity, Tolerations: t.Tolerations,
 		TopologySpreadConstraints: t.Spread,
 	}
-	if t.MayExit || t.Batch {
+	// Kubernetes's own controllers may adopt a pod that can exit, but make none.
+	if (t.MayExit || t.Batch) && p.workload.Spec == nil {
 		spec.RestartPolicy = corev1.RestartPolicyOnFailure
 	}
 	if t.Batch {
@@ -76,46 +75,10 @@ func (p podTemplates) spec(t *saved.Template) corev1.PodSpec {
 	return spec
 }
 
-// check says what Kubernetes would refuse in a template.
-func (p podTemplates) check() error {
-	for _, key := range slices.Sorted(maps.Keys(p.made)) {
-		pod := apps.Object{API: &corev1.Pod{Spec: p.made[key].Spec}}
-		if err := pod.AdmitWorkload(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // with is a new map, in which the second's values stand.
 func with[M ~map[K]V, K comparable, V any](first, second M) M {
 	both := M{}
 	maps.Copy(both, first)
 	maps.Copy(both, second)
 	return both
-}
-
-// priorityClasses has, by name, a class for each priority that a pod has. A snapshot has only their values.
-type priorityClasses map[string]*schedulingv1.PriorityClass
-
-func (classes priorityClasses) of(t *saved.Template) string {
-	for _, system := range apps.SystemPriorityClasses() {
-		if system.Value == t.Priority {
-			return system.Name
-		}
-	}
-	class := &schedulingv1.PriorityClass{Value: t.Priority, PreemptionPolicy: new(corev1.PreemptLowerPriority)}
-	if t.NeverPreempts {
-		class.PreemptionPolicy = new(corev1.PreemptNever)
-	}
-	class.Name = fmt.Sprintf("priority-%d-%t", t.Priority, t.NeverPreempts)
-	classes[class.Name] = class
-	return class.Name
-}
-
-func (classes priorityClasses) objects() (objects []apps.Object) {
-	for _, name := range slices.Sorted(maps.Keys(classes)) {
-		objects = append(objects, apps.Object{API: classes[name]})
-	}
-	return objects
 }
