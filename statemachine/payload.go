@@ -36,6 +36,8 @@ type Group struct {
 	WaitSeconds int    `json:"waitSeconds"`
 	// HeadStartAt is when pods were last looked at for a head start. If it were stored, it would pass for progress.
 	HeadStartAt time.Time `json:"headStartAt,omitzero"`
+	// NoRefreshAt is when the group was last found to have no instance refresh.
+	NoRefreshAt time.Time `json:"noRefreshAt,omitzero"`
 	// Stuck is set if not even the group's undo could go on.
 	Stuck bool `json:"stuck,omitempty"`
 }

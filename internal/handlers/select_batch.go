@@ -51,9 +51,13 @@ func (s *step) selectBatch(ctx context.Context) error {
 	return nil
 }
 
+// readRefresh takes a call for each group. A large group starts nodes on every pass, and so is asked less often.
 func (s *step) readRefresh(ctx context.Context, g *group) (err error) {
-	if rotation.CanStart(g.view) {
-		g.refresh, err = s.Cloud.ActiveRefresh(ctx, g.Name)
+	if !rotation.CanStart(g.view) || s.Now().Sub(g.NoRefreshAt) < fleet.ReadLag {
+		return nil
+	}
+	if g.refresh, err = s.Cloud.ActiveRefresh(ctx, g.Name); err == nil && g.refresh == nil {
+		g.NoRefreshAt = s.Now()
 	}
 	return err
 }

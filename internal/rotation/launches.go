@@ -150,13 +150,17 @@ func spendLaunch(d *draft, instance string) {
 func LaunchOverdueSince(v *View) time.Time {
 	const usualDelay = 20 * time.Second
 	var since time.Time
+	justAsked := 0
 	for _, n := range v.nodes() {
-		waits := n.At(replacement.Waiting, replacement.Replacing) || n.Wait.Code == readiness.TooFewUsableNodes
-		if waits && v.now().Sub(n.Since) > usualDelay && (since.IsZero() || n.Times.Selected.Before(since)) {
+		switch waits := n.At(replacement.Waiting, replacement.Replacing) || n.Wait.Code == readiness.TooFewUsableNodes; {
+		case !waits:
+		case v.now().Sub(n.Since) <= usualDelay:
+			justAsked += v.weight()
+		case since.IsZero() || n.Times.Selected.Before(since):
 			since = n.Times.Selected
 		}
 	}
-	if v.capacity().Shortfall() == 0 {
+	if v.capacity().Shortfall() <= justAsked {
 		return time.Time{}
 	}
 	return since
