@@ -47,6 +47,29 @@ linters:
           deny:
             - pkg: github.com/noderoll/noderoll/internal/sim
               desc: no function may link the simulator, or know that it is simulated
+        steps:
+          list-mode: lax
+          files: ["**/internal/handlers/steps/**", "**/internal/handlers/evacuation/**"]
+          deny:
+            - pkg: github.com/noderoll/noderoll/internal/handlers/inspect
+              desc: a step works from the policy that is stored with its rotation
+            - pkg: github.com/noderoll/noderoll/internal/handlers/executions
+              desc: only the trigger gives a rotation to an execution
+        read-only:
+          list-mode: lax
+          files:
+            - "**/internal/handlers/query/**"
+            - "**/internal/handlers/inspect/**"
+            - "**/internal/handlers/reads/**"
+          deny:
+            - pkg: github.com/noderoll/noderoll/internal/handlers/alerts
+              desc: a query sends nothing
+            - pkg: github.com/noderoll/noderoll/internal/handlers/executions
+              desc: a query starts nothing
+            - pkg: github.com/noderoll/noderoll/internal/handlers/evacuation
+              desc: a query starts nothing
+            - pkg: github.com/noderoll/noderoll/internal/handlers/sweep
+              desc: a query starts nothing
         pure:
           list-mode: lax
           files:

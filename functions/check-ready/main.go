@@ -1,9 +1,10 @@
-// Command check-ready is the Lambda function for Handlers.CheckReady.
+// Command check-ready is the Lambda function for steps.Handler.CheckReady.
 package main
 
 import (
-	"github.com/noderoll/noderoll/internal/handlers"
+	"github.com/noderoll/noderoll/internal/handlers/steps"
 	"github.com/noderoll/noderoll/internal/serve"
+	"github.com/noderoll/noderoll/internal/wiring"
 )
 
-func main() { serve.Handler((*handlers.Handlers).CheckReady) }
+func main() { serve.Handler((*wiring.Parts).Steps, (*steps.Handler).CheckReady) }

@@ -1,9 +1,10 @@
-// Command discover is the Lambda function for Handlers.Discover.
+// Command discover is the Lambda function for steps.Handler.Discover.
 package main
 
 import (
-	"github.com/noderoll/noderoll/internal/handlers"
+	"github.com/noderoll/noderoll/internal/handlers/steps"
 	"github.com/noderoll/noderoll/internal/serve"
+	"github.com/noderoll/noderoll/internal/wiring"
 )
 
-func main() { serve.Handler((*handlers.Handlers).Discover) }
+func main() { serve.Handler((*wiring.Parts).Steps, (*steps.Handler).Discover) }

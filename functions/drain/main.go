@@ -1,9 +1,10 @@
-// Command drain is the Lambda function for Handlers.Drain.
+// Command drain is the Lambda function for steps.Handler.Drain.
 package main
 
 import (
-	"github.com/noderoll/noderoll/internal/handlers"
+	"github.com/noderoll/noderoll/internal/handlers/steps"
 	"github.com/noderoll/noderoll/internal/serve"
+	"github.com/noderoll/noderoll/internal/wiring"
 )
 
-func main() { serve.Handler((*handlers.Handlers).Drain) }
+func main() { serve.Handler((*wiring.Parts).Steps, (*steps.Handler).Drain) }

@@ -1,9 +1,10 @@
-// Command finish is the Lambda function for Handlers.Finish.
+// Command finish is the Lambda function for steps.Handler.Finish.
 package main
 
 import (
-	"github.com/noderoll/noderoll/internal/handlers"
+	"github.com/noderoll/noderoll/internal/handlers/steps"
 	"github.com/noderoll/noderoll/internal/serve"
+	"github.com/noderoll/noderoll/internal/wiring"
 )
 
-func main() { serve.Handler((*handlers.Handlers).Finish) }
+func main() { serve.Handler((*wiring.Parts).Steps, (*steps.Handler).Finish) }

@@ -1,9 +1,10 @@
-// Command select-batch is the Lambda function for Handlers.SelectBatch.
+// Command select-batch is the Lambda function for steps.Handler.SelectBatch.
 package main
 
 import (
-	"github.com/noderoll/noderoll/internal/handlers"
+	"github.com/noderoll/noderoll/internal/handlers/steps"
 	"github.com/noderoll/noderoll/internal/serve"
+	"github.com/noderoll/noderoll/internal/wiring"
 )
 
-func main() { serve.Handler((*handlers.Handlers).SelectBatch) }
+func main() { serve.Handler((*wiring.Parts).Steps, (*steps.Handler).SelectBatch) }

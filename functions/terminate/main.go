@@ -1,9 +1,10 @@
-// Command terminate is the Lambda function for Handlers.Terminate.
+// Command terminate is the Lambda function for steps.Handler.Terminate.
 package main
 
 import (
-	"github.com/noderoll/noderoll/internal/handlers"
+	"github.com/noderoll/noderoll/internal/handlers/steps"
 	"github.com/noderoll/noderoll/internal/serve"
+	"github.com/noderoll/noderoll/internal/wiring"
 )
 
-func main() { serve.Handler((*handlers.Handlers).Terminate) }
+func main() { serve.Handler((*wiring.Parts).Steps, (*steps.Handler).Terminate) }

@@ -3,6 +3,7 @@
 package api
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/noderoll/noderoll/internal/fleet"
@@ -151,4 +152,9 @@ type Answer struct {
 	Code     reason.Code `json:"code,omitempty"`
 	Message  string      `json:"message"`
 	Rotation string      `json:"rotation,omitempty"`
+}
+
+// Refuse is the response to a request that has changed nothing.
+func Refuse(format string, args ...any) Response {
+	return Response{Status: Refused, Message: fmt.Sprintf(format, args...)}
 }

@@ -28,7 +28,7 @@ var substitutions = map[string]string{
 }
 
 // execute runs the definition in real time, until it or ctx ends. If it ends on a handler's error, that is returned.
-func execute(ctx context.Context, h *handlers.Handlers, input statemachine.Pass) error {
+func execute(ctx context.Context, parts *wiring.Parts, input statemachine.Pass) error {
 	definition, readErr := statemachine.Files.ReadFile("rotation.asl.json")
 	payload, writeErr := json.Marshal(input)
 	if err := errors.Join(readErr, writeErr); err != nil {
@@ -46,7 +46,7 @@ func execute(ctx context.Context, h *handlers.Handlers, input statemachine.Pass)
 	invoke := func(ctx context.Context, arn string, payload []byte) (output []byte, _ error) {
 		ctx, cancel := context.WithTimeout(ctx, handlers.Timeout)
 		defer cancel()
-		output, failure = wiring.Bind(strings.TrimPrefix(arn, arnPrefix), h).Invoke(ctx, payload)
+		output, failure = wiring.Bind(strings.TrimPrefix(arn, arnPrefix), parts).Invoke(ctx, payload)
 		return output, failure
 	}
 	for execution.Status == interpreter.Running {

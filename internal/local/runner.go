@@ -76,7 +76,7 @@ func (r *Runner) Trigger(ctx context.Context, request api.Request) (api.Response
 		message := elsewhere + " is being rotated by another noderoll process on this machine"
 		return api.Response{Status: api.Refused, Message: message}, nil
 	}
-	return wiring.Local(r.host, cluster, r.state.Store, executions{r, groups}).Trigger(ctx, request)
+	return wiring.Local(r.host, cluster, r.state.Store, executions{r, groups}).Trigger().Answer(ctx, request)
 }
 
 // needsCluster is false of a request that is only stored, so that it can be made with no kubeconfig at hand.
@@ -171,7 +171,7 @@ func (r *Runner) Close() error {
 	return errors.Join(errs...)
 }
 
-// executions is handlers.Executions, for a request about some groups.
+// executions stands in for the rotation state machine, for a request about some groups.
 type executions struct {
 	*Runner
 	groups []string

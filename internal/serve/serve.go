@@ -11,7 +11,6 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 
-	"github.com/noderoll/noderoll/internal/handlers"
 	"github.com/noderoll/noderoll/internal/parallel"
 	"github.com/noderoll/noderoll/internal/wiring"
 )
@@ -19,14 +18,14 @@ import (
 // callTimeout keeps one silent connection from taking all of a handler's time.
 const callTimeout = 30 * time.Second
 
-// Handler runs one handler as this Lambda function. It takes a method, so that the linker drops the others.
-func Handler[In, Out any](handle func(*handlers.Handlers, context.Context, In) (Out, error)) {
+// Handler runs one handler as this Lambda function. Both arguments are methods, so that the linker drops the others.
+func Handler[H, In, Out any](build func(*wiring.Parts) H, handle func(H, context.Context, In) (Out, error)) {
 	log := slog.New(slog.NewJSONHandler(os.Stdout, nil))
-	var s *handlers.Handlers
+	var parts *wiring.Parts
 	settings, err := config.LoadDefaultConfig(context.Background(),
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(callTimeout)))
 	if err == nil {
-		s, err = wiring.ForStack(wiring.Host{
+		parts, err = wiring.ForStack(wiring.Host{
 			Getenv: os.Getenv, AWS: settings, Now: time.Now, Each: parallel.Goroutines, Log: log,
 			HookClient: awshttp.NewBuildableClient(),
 		})
@@ -35,5 +34,6 @@ func Handler[In, Out any](handle func(*handlers.Handlers, context.Context, In) (
 		log.Error("cannot start", "error", err)
 		os.Exit(1)
 	}
-	lambda.Start(wiring.FunctionOf(s, func(ctx context.Context, in In) (Out, error) { return handle(s, ctx, in) }))
+	h := build(parts)
+	lambda.Start(wiring.FunctionOf(parts, func(ctx context.Context, in In) (Out, error) { return handle(h, ctx, in) }))
 }

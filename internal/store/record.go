@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/noderoll/noderoll/internal/parallel"
 	"github.com/noderoll/noderoll/internal/rotation"
 )
 
@@ -29,6 +30,16 @@ func (s *Store) Open(ctx context.Context, group string) (*Record, error) {
 		return &Record{table: s.table, key: key}, err
 	}
 	return s.record(item)
+}
+
+// OpenEach opens the groups' records side by side.
+func (s *Store) OpenEach(ctx context.Context, each parallel.Each, groups []string) ([]*Record, error) {
+	records := make([]*Record, len(groups))
+	err := each(ctx, len(groups), func(ctx context.Context, i int) (err error) {
+		records[i], err = s.Open(ctx, groups[i])
+		return err
+	})
+	return records, err
 }
 
 // OpenAll reads every group's record. It leaves out those that this release cannot read, so that one damaged item

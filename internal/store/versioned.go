@@ -137,6 +137,15 @@ func (s *Store) Interruptions(ctx context.Context) ([]*Versioned[interruption.Dr
 	return all, nil
 }
 
+// Drains is Interruptions, for a caller that writes none.
+func (s *Store) Drains(ctx context.Context) (drains []interruption.Drain, err error) {
+	items, err := s.Interruptions(ctx)
+	for _, item := range items {
+		drains = append(drains, item.Value)
+	}
+	return drains, err
+}
+
 // AddEndedInterruption records an ended drain until it expires. Adding it again replaces it.
 func (s *Store) AddEndedInterruption(ctx context.Context, e *interruption.Drain, expires time.Time) error {
 	key := Key{endedInterruptionsOf(e.Group), e.Times.Selected.UTC().Format(time.RFC3339) + "#" + e.Instance}

@@ -9,7 +9,6 @@ import (
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/cloud"
 	"github.com/noderoll/noderoll/internal/doctor"
-	"github.com/noderoll/noderoll/internal/handlers"
 )
 
 func stackOf(host Host) doctor.Stack {
@@ -25,6 +24,14 @@ func stackOf(host Host) doctor.Stack {
 	}
 }
 
+// doctor can answer probes. To examine the whole stack, the trigger adds Policy and Running.
+func (p *Parts) doctor() *doctor.Doctor {
+	return &doctor.Doctor{
+		Stack: p.stack, ClusterName: p.clusterName, FollowImages: p.followImages, Cloud: p.cloud, Cluster: p.cluster,
+		Rotation: p.store.Rotation, TryHook: p.hooks.Try, Each: p.host.Each,
+	}
+}
+
 // probeRequest is what a function may be sent in place of its own input.
 type probeRequest struct {
 	Probe *doctor.Probe `json:"probe"`
@@ -33,13 +40,13 @@ type probeRequest struct {
 // probed is a function that also answers probes.
 type probed struct {
 	Function
-	handlers *handlers.Handlers
+	doctor *doctor.Doctor
 }
 
 func (p probed) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	var request probeRequest
 	if json.Unmarshal(payload, &request) == nil && request.Probe != nil {
-		return json.Marshal(p.handlers.Probe(ctx, *request.Probe))
+		return json.Marshal(p.doctor.Answer(ctx, *request.Probe))
 	}
 	return p.Function.Invoke(ctx, payload)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/noderoll/noderoll/internal/handlers"
 	"github.com/noderoll/noderoll/statemachine"
 )
 
@@ -16,13 +15,14 @@ type Function interface {
 }
 
 // Bind is the handler of that name, or nil.
-func Bind(name string, s *handlers.Handlers) Function {
+func Bind(name string, p *Parts) Function {
 	if name == statemachine.Trigger {
-		return FunctionOf(s, s.Receive)
+		return FunctionOf(p, p.Trigger().Receive)
 	}
 	if name == statemachine.Evacuate {
-		return FunctionOf(s, s.Evacuate)
+		return FunctionOf(p, p.Evacuation().Evacuate)
 	}
+	s := p.Steps()
 	step, ok := map[string]func(context.Context, statemachine.Pass) (statemachine.Pass, error){
 		statemachine.Discover: s.Discover, statemachine.SelectBatch: s.SelectBatch, statemachine.Standby: s.Standby,
 		statemachine.CheckReady: s.CheckReady, statemachine.Drain: s.Drain, statemachine.Terminate: s.Terminate,
@@ -31,12 +31,12 @@ func Bind(name string, s *handlers.Handlers) Function {
 	if !ok {
 		return nil
 	}
-	return FunctionOf(s, step)
+	return FunctionOf(p, step)
 }
 
 // FunctionOf is one of the handlers as a function, which also answers doctor's probes.
-func FunctionOf[In, Out any](s *handlers.Handlers, handle func(context.Context, In) (Out, error)) Function {
-	return probed{jsonFunction[In, Out](handle), s}
+func FunctionOf[In, Out any](p *Parts, handle func(context.Context, In) (Out, error)) Function {
+	return probed{jsonFunction[In, Out](handle), p.doctor()}
 }
 
 type jsonFunction[In, Out any] func(context.Context, In) (Out, error)

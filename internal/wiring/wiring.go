@@ -17,20 +17,20 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/eventbridge"
 	lambdaapi "github.com/aws/aws-sdk-go-v2/service/lambda"
-	"github.com/aws/aws-sdk-go-v2/service/sfn"
 	"github.com/aws/aws-sdk-go-v2/service/sns"
-	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"k8s.io/client-go/rest"
 
 	"github.com/noderoll/noderoll/internal/cloud"
+	"github.com/noderoll/noderoll/internal/doctor"
 	"github.com/noderoll/noderoll/internal/handlers"
+	"github.com/noderoll/noderoll/internal/handlers/executions"
 	"github.com/noderoll/noderoll/internal/hook"
+	"github.com/noderoll/noderoll/internal/kube"
 	"github.com/noderoll/noderoll/internal/notify"
 	"github.com/noderoll/noderoll/internal/parallel"
 	"github.com/noderoll/noderoll/internal/quota"
 	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/store"
-	"github.com/noderoll/noderoll/statemachine"
 )
 
 // Host is what a process gives the handlers.
@@ -65,18 +65,45 @@ func (h Host) lambda() *lambdaapi.Client {
 
 // Handler builds the named function of a stack from its environment. It makes no call.
 func Handler(name string, host Host) (Function, error) {
-	s, err := ForStack(host)
+	p, err := ForStack(host)
 	if err != nil {
 		return nil, err
 	}
-	if handler := Bind(name, s); handler != nil {
+	if handler := Bind(name, p); handler != nil {
 		return handler, nil
 	}
 	return nil, fmt.Errorf("there is no function called %s", name)
 }
 
-// ForStack builds the handlers from the environment that a stack gives its functions.
-func ForStack(host Host) (*handlers.Handlers, error) {
+// Parts are what all the handlers of a process share. The methods build the handlers, so that a function links only
+// the one that it runs.
+type Parts struct {
+	host   Host
+	quotas *quota.Pacer
+	// paced is the host's AWS settings, held to the request quotas.
+	paced   aws.Config
+	cloud   *cloud.Client
+	cluster func(context.Context) (*kube.Client, error)
+	store   *store.Store
+	hooks   hook.Caller
+	// runner names this stack or machine.
+	runner string
+
+	// Only a stack has these.
+	stack                 doctor.Stack
+	clusterName           string
+	notifier              *cloud.Notifier
+	limits                rollout.Limits
+	followImages, metrics bool
+	fencingDelay          time.Duration
+
+	// Only a local run has these.
+	ledgerName      string
+	localExecutions executions.Machine
+}
+
+// ForStack builds the parts from the environment that a stack gives its functions.
+func ForStack(host Host) (*Parts, error) {
 	required := []string{"NODEROLL_STACK", "NODEROLL_CLUSTER", "NODEROLL_STATE_MACHINE", "NODEROLL_EVACUATION_MACHINE"}
 	for _, variable := range required {
 		if host.Getenv(variable) == "" {
@@ -85,43 +112,36 @@ func ForStack(host Host) (*handlers.Handlers, error) {
 	}
 	host = host.onWallClock()
 	stack := host.Getenv("NODEROLL_STACK")
-	s := common(host)
-	s.Runner, s.ClusterName, s.FencingDelay = "stack "+stack, host.Getenv("NODEROLL_CLUSTER"), handlers.Timeout
-	s.Store = store.New(store.NewDynamo(dynamodb.NewFromConfig(host.AWS), stack+"-state"))
-	s.Executions = cloud.Machine[statemachine.Pass]{
-		Client: sfn.NewFromConfig(host.AWS), ARN: host.Getenv("NODEROLL_STATE_MACHINE"),
-	}
-	s.Stack = stackOf(host)
-	if err := automate(s, host); err != nil {
+	p := common(host)
+	p.runner, p.clusterName, p.fencingDelay = "stack "+stack, host.Getenv("NODEROLL_CLUSTER"), handlers.Timeout
+	p.store = store.New(store.NewDynamo(dynamodb.NewFromConfig(host.AWS), stack+"-state"))
+	p.stack = stackOf(host)
+	if err := p.automate(); err != nil {
 		return nil, err
 	}
-	s.Hooks.ScriptFunction = stack + "-run-script"
+	p.hooks.ScriptFunction = stack + "-run-script"
 	if secret := host.Getenv("NODEROLL_KUBECONFIG_SECRET"); secret != "" {
-		s.Cluster = connector(host, fromSecret(host, secret))
+		p.cluster = connector(host, fromSecret(host, secret))
 	} else {
-		s.Cluster = connector(host, fromEKS(host, s.ClusterName))
+		p.cluster = connector(host, fromEKS(host, p.clusterName))
 	}
-	return s, nil
+	return p, nil
 }
 
 // automate adds what lets a stack work unasked.
-func automate(s *handlers.Handlers, host Host) error {
-	s.Evacuations = cloud.Machine[statemachine.EvacuationPass]{
-		Client: sfn.NewFromConfig(host.AWS), ARN: host.Getenv("NODEROLL_EVACUATION_MACHINE"),
-	}
-	s.LaterSweeps = cloud.Machine[statemachine.LaterSweep]{
-		Client: s.Evacuations.Client, ARN: host.Getenv("NODEROLL_SWEEP_MACHINE"),
-	}
-	s.FollowImages, s.Metrics = host.Getenv("NODEROLL_FOLLOW_IMAGES") == "true", host.Getenv("NODEROLL_METRICS") == "true"
+func (p *Parts) automate() error {
+	host := p.host
+	p.followImages = host.Getenv("NODEROLL_FOLLOW_IMAGES") == "true"
+	p.metrics = host.Getenv("NODEROLL_METRICS") == "true"
 	if topic := host.Getenv("NODEROLL_TOPIC"); topic != "" {
 		where, err := arn.Parse(topic)
 		if err != nil {
 			return fmt.Errorf("the environment variable NODEROLL_TOPIC: %w", err)
 		}
-		s.Notifier = &cloud.Notifier{
+		p.notifier = &cloud.Notifier{
 			Events: eventbridge.NewFromConfig(host.AWS), SNS: sns.NewFromConfig(host.AWS), Topic: topic,
 			Origin: notify.Origin{
-				Account: where.AccountID, Region: where.Region, Stack: host.Getenv("NODEROLL_STACK"), Cluster: s.ClusterName,
+				Account: where.AccountID, Region: where.Region, Stack: p.stack.Name, Cluster: p.clusterName,
 			},
 		}
 	}
@@ -130,38 +150,33 @@ func automate(s *handlers.Handlers, host Host) error {
 	if err := errors.Join(groupsErr, extraErr); err != nil {
 		return fmt.Errorf("the stack's MaxGroups and MaxExtraInstances must be whole numbers: %w", err)
 	}
-	s.Limits = rollout.Limits{Groups: groups, ExtraInstances: extra}
+	p.limits = rollout.Limits{Groups: groups, ExtraInstances: extra}
 	return nil
 }
 
-// Local builds the handlers for a run in this process.
-func Local(host Host, cluster *rest.Config, state *store.Store, executions handlers.Executions) *handlers.Handlers {
+// Local builds the parts for a run in this process.
+func Local(host Host, cluster *rest.Config, state *store.Store, machine executions.Machine) *Parts {
 	// Even without a host name, the runner's name differs from every stack's.
-	machine, _ := os.Hostname()
+	hostname, _ := os.Hostname()
 	host = host.onWallClock()
-	s := common(host)
-	s.Runner, s.Store, s.Executions = "a local run on "+machine, state, executions
+	p := common(host)
+	p.runner, p.store, p.localExecutions = "a local run on "+hostname, state, machine
 	if cluster != nil {
-		s.LedgerName = fmt.Sprintf("#%x", sha256.Sum256([]byte(cluster.Host)))
+		p.ledgerName = fmt.Sprintf("#%x", sha256.Sum256([]byte(cluster.Host)))
 	}
-	s.Cluster = connector(host, func(context.Context) (*rest.Config, error) { return rest.CopyConfig(cluster), nil })
-	return s
+	p.cluster = connector(host, func(context.Context) (*rest.Config, error) { return rest.CopyConfig(cluster), nil })
+	return p
 }
 
-func common(host Host) *handlers.Handlers {
+func common(host Host) *Parts {
 	if host.WaitUntil == nil {
 		host.WaitUntil = waitUntil
 	}
 	quotas := quota.NewPacer(host.Now, host.WaitUntil)
 	paced := quotas.Pace(host.AWS)
-	parameters := ssm.NewFromConfig(paced)
-	parameter := func(ctx context.Context, name string) (string, error) { return cloud.Parameter(ctx, parameters, name) }
-	return &handlers.Handlers{
-		Automation: handlers.Automation{Parameter: parameter},
-		Cloud:      cloud.New(paced, host.Each), Quotas: quotas,
-		Hooks:  hook.Caller{Lambda: host.lambda()},
-		Policy: cloud.Policies{Client: parameters}.Get,
-		Now:    host.Now, Each: host.Each, Log: host.Log,
+	return &Parts{
+		host: host, quotas: quotas, paced: paced, cloud: cloud.New(paced, host.Each),
+		hooks: hook.Caller{Lambda: host.lambda()},
 	}
 }
 

@@ -1,0 +1,93 @@
+package reads
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/noderoll/noderoll/internal/api"
+	"github.com/noderoll/noderoll/internal/cloud"
+	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/snapshot"
+)
+
+// Groups starts a snapshot with those of the groups that exist.
+func (r *Reader) Groups(ctx context.Context, names []string) (*snapshot.Snapshot, error) {
+	found, err := r.Cloud.Groups(ctx, names)
+	read := &snapshot.Snapshot{Groups: map[string]*snapshot.Group{}}
+	for name, asg := range found {
+		read.Groups[name] = &snapshot.Group{Group: asg}
+	}
+	return read, err
+}
+
+// Targets adds what the groups' instances run, and what each would launch now. The groups share most of the calls.
+// It returns, by name, why any could not be read.
+func (r *Reader) Targets(ctx context.Context, groups ...*snapshot.Group) map[string]error {
+	slices.SortFunc(groups, func(a, b *snapshot.Group) int { return strings.Compare(a.Name, b.Name) })
+	var bare []*fleet.Group
+	for _, asg := range groups {
+		bare = append(bare, &asg.Group)
+	}
+	var templates *cloud.Templates
+	own, shared := make([]error, len(groups)), r.Cloud.AddFacts(ctx, bare...)
+	if shared == nil {
+		templates, shared = r.Cloud.Templates(ctx, bare...)
+	}
+	if shared == nil {
+		shared = r.Each(ctx, len(groups), func(ctx context.Context, i int) error {
+			groups[i].Target, own[i] = templates.Target(ctx, bare[i])
+			return nil
+		})
+	}
+	failures := map[string]error{}
+	for i, asg := range groups {
+		failures[asg.Name] = cmp.Or(shared, own[i])
+	}
+	return failures
+}
+
+// Target is Targets, for one group.
+func (r *Reader) Target(ctx context.Context, asg *snapshot.Group) error {
+	return r.Targets(ctx, asg)[asg.Name]
+}
+
+// Selected names the request's groups: those that it names, those with all of its tags, or else the enrolled ones.
+func (r *Reader) Selected(ctx context.Context, request api.Request) ([]string, error) {
+	var groups []fleet.Group
+	var err error
+	switch {
+	case len(request.Groups) > 0:
+		groups, err = r.Cloud.GroupsNamed(ctx, request.Groups)
+	case len(request.Tags) > 0:
+		groups, err = r.Cloud.GroupsTagged(ctx, request.Tags)
+	default:
+		groups, err = r.enrolled(ctx)
+	}
+	// A name that was not found stays in, to be refused by name.
+	names := slices.Clone(request.Groups)
+	for i := range groups {
+		names = append(names, groups[i].Name)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names))), err
+}
+
+// enrolled finds the groups that have opted in: those of this cluster, if a stack says which it is.
+func (r *Reader) enrolled(ctx context.Context) ([]fleet.Group, error) {
+	tags := map[string]string{fleet.PolicyTag: ""}
+	if r.ClusterName != "" {
+		tags[fleet.ClusterTagPrefix+r.ClusterName] = ""
+	}
+	return r.Cloud.GroupsTagged(ctx, tags)
+}
+
+// EnrolledOrNone is enrolled, with no error if no group has opted in.
+func (r *Reader) EnrolledOrNone(ctx context.Context) ([]fleet.Group, error) {
+	groups, err := r.enrolled(ctx)
+	if errors.Is(err, cloud.ErrNoGroup) {
+		return nil, nil
+	}
+	return groups, err
+}

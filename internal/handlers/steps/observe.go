@@ -1,0 +1,111 @@
+package steps
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/noderoll/noderoll/internal/cloud"
+	"github.com/noderoll/noderoll/internal/drain"
+	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/handlers/reads"
+	"github.com/noderoll/noderoll/internal/lists"
+	"github.com/noderoll/noderoll/internal/rotation"
+)
+
+// observe reads the step's groups in one call and the cluster's nodes once, and brings each rotation up to date with
+// them. With readiness, it also reads what it takes to tell which nodes are usable.
+func (s *step) observe(ctx context.Context, readiness bool) (err error) {
+	if err := s.readTargets(ctx); err != nil {
+		return err
+	}
+	s.snapshot.Now = s.Now()
+	for _, g := range s.active() {
+		if g.idle = g.rotation().Paused; g.idle {
+			g.set(rotation.ObserveTarget(rotation.NewView(*g.rotation(), s.snapshot, drain.Ledger{}), s.holds))
+		}
+	}
+	if len(s.active()) == 0 {
+		return nil
+	}
+	if s.kube, err = s.Read.Nodes(ctx, s.snapshot); err != nil {
+		return err
+	}
+	if s.ledger == nil {
+		if s.ledger, err = s.Store.Ledger(ctx, s.LedgerName); err != nil {
+			return err
+		}
+	}
+	if readiness {
+		if err := s.readAttached(ctx, s.active()); err != nil {
+			return err
+		}
+	}
+	var newNodes []string
+	for _, g := range s.active() {
+		g.view = rotation.NewView(*g.rotation(), s.snapshot, s.ledger.Value)
+		if len(s.holds) > 0 {
+			g.set(rotation.ObserveTarget(g.view, s.holds))
+		}
+		if g.err = s.readActivities(ctx, g); g.err != nil {
+			continue
+		}
+		g.set(rotation.Observe(g.view))
+		newNodes = append(newNodes, rotation.NewNodes(g.view)...)
+	}
+	if !readiness || len(newNodes) == 0 {
+		return nil
+	}
+	if s.snapshot.DaemonSets, err = s.kube.DaemonSets(ctx); err != nil {
+		return err
+	}
+	if s.snapshot.Server, err = s.kube.Version(ctx); err != nil {
+		return err
+	}
+	return reads.Pods(ctx, s.kube, s.snapshot, newNodes)
+}
+
+// readActivities adds what only the group's activities can tell of a change in desired capacity.
+func (s *step) readActivities(ctx context.Context, g *group) (err error) {
+	if rotation.NeedsChanges(g.view) {
+		if g.view.ASG.Changes, err = s.Cloud.Changes(ctx, g.Name); err != nil {
+			return err
+		}
+	}
+	if rotation.ShrankWithLaunch(g.view) {
+		g.view.ASG.ScaledIn, err = s.Cloud.ScaledIn(ctx, g.Name)
+	}
+	return err
+}
+
+// readAttached reads each of the groups' load balancers once, however many groups it is attached to.
+func (s *step) readAttached(ctx context.Context, groups []*group) error {
+	var balancers []fleet.Balancer
+	for _, g := range groups {
+		balancers = append(balancers, s.snapshot.Groups[g.Name].Balancers...)
+	}
+	all, err := s.Cloud.Targets(ctx, slices.Compact(fleet.SortedBalancers(balancers)))
+	for _, g := range groups {
+		asg := s.snapshot.Groups[g.Name]
+		asg.Attached = lists.Where(all, func(t fleet.Targets) bool { return slices.Contains(asg.Balancers, t.Balancer) })
+	}
+	return err
+}
+
+func (s *step) readTargets(ctx context.Context) (err error) {
+	var names []string
+	for _, g := range s.active() {
+		names = append(names, g.Name)
+	}
+	if s.snapshot, err = s.Read.Groups(ctx, names); err != nil {
+		return err
+	}
+	failures := s.Read.Targets(ctx, slices.Collect(maps.Values(s.snapshot.Groups))...)
+	for _, g := range s.active() {
+		if g.err = failures[g.Name]; s.snapshot.Groups[g.Name] == nil {
+			g.err = fmt.Errorf("%w: %s", cloud.ErrNoGroup, g.Name)
+		}
+	}
+	return nil
+}
