@@ -1,12 +1,13 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
-	"slices"
+	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,8 +28,9 @@ func simulateCommand() *cobra.Command {
 		Use:   "simulate [FILE]",
 		Short: "Rehearse a rotation on a snapshot of your cluster, or run one on a made-up cluster",
 		Long: "Run the stack's own state machine and handlers on a simulated account and cluster, and check\n" +
-			"noderoll's promises after every call. FILE is from noderoll snapshot, or is a YAML or JSON scenario.\n" +
-			"It needs no credentials and no network. With no file it plays the demo, a rotation of 30 nodes.",
+			"noderoll's promises after every call. FILE is from noderoll snapshot, or is a YAML or JSON scenario;\n" +
+			"- is standard input. With no file it plays the demo, a rotation of 30 nodes. It needs no credentials\n" +
+			"and no network.",
 		Example: "  noderoll simulate --max-surge 20% --report demo.html\n" +
 			"  noderoll simulate cluster.json --new-image breaks-apps",
 		Args: arguments("[FILE]"),
@@ -49,7 +51,7 @@ func simulateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		name, text, err := readSimulated(args)
+		name, text, err := readSimulated(cmd, args)
 		if err != nil {
 			return err
 		}
@@ -76,15 +78,17 @@ func simulateCommand() *cobra.Command {
 	return cmd
 }
 
-// readSimulated reads the file once, since it may be a pipe.
-func readSimulated(args []string) (name string, text []byte, err error) {
-	if len(args) == 0 {
+// readSimulated reads the file once, since it may be a pipe. The name - stands for standard input.
+func readSimulated(cmd *cobra.Command, args []string) (name string, text []byte, err error) {
+	switch {
+	case len(args) == 0:
 		return "the demo", examples.Demo, nil
-	}
-	file, err := os.Open(args[0])
-	if err == nil {
-		defer func() { _ = file.Close() }()
-		text, err = saved.ReadText(file)
+	case args[0] == "-":
+		name = "standard input"
+		text, err = saved.ReadText(cmd.InOrStdin())
+	default:
+		name = args[0]
+		text, err = readTextFile(name)
 	}
 	if cause, ofPath := errors.AsType[*fs.PathError](err); ofPath {
 		err = fmt.Errorf("cannot be read: %w", cause.Err)
@@ -94,9 +98,18 @@ func readSimulated(args []string) (name string, text []byte, err error) {
 		err = errors.New("is empty; if noderoll snapshot wrote it, that failed. A scenario needs at least {}")
 	}
 	if err != nil {
-		return "", nil, badInput("%s %w", args[0], err)
+		return "", nil, badInput("%s %w", name, err)
 	}
-	return args[0], text, nil
+	return name, text, nil
+}
+
+func readTextFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return saved.ReadText(file)
 }
 
 // simulation is what a scenario and a snapshot are shown with.
@@ -108,35 +121,14 @@ type simulation struct {
 	page   *reportFlag
 }
 
-// play is simulate for a scenario.
-func (s simulation) play(ctx context.Context, world scenario.Scenario, options sim.Options) (err error) {
-	var result sim.Result
-	if s.output == asJSON {
-		if result, err = sim.Run(ctx, world, options); err == nil {
-			err = writeJSON(s.cmd.OutOrStdout(), result)
-		}
-	} else {
-		result, err = showSimulation(ctx, view.NewScreen(s.cmd.OutOrStdout()), world, options)
-	}
-	if err != nil {
-		return err
-	}
-	var violations []string
-	for _, violation := range result.Violations {
-		violations = append(violations, violation.String())
-	}
-	drawn := simulated(result.Outages, result.CostUSD, result.ExtraInstanceHours, result.PeakExtraInCluster)
-	return joined(verdict(violations, result.Outcome, result.Summary), s.draw(result.Groups, drawn))
-}
-
-func simulated(outages []api.Outage, costUSD, extraHours float64, peakExtra int) *report.Simulation {
-	figures := &report.Simulation{CostUSD: costUSD, ExtraInstanceHours: extraHours, PeakExtraInstances: peakExtra}
+func drawnOutages(outages []api.Outage) (drawn []report.Outage) {
 	for _, o := range outages {
-		figures.Outages = append(figures.Outages, report.Outage{
-			Workload: o.Workload, Duration: time.Duration(o.Seconds * float64(time.Second)), Ongoing: o.Ongoing,
+		drawn = append(drawn, report.Outage{
+			Workload: strings.TrimSpace(o.Kind + " " + o.Workload),
+			Duration: time.Duration(o.Seconds * float64(time.Second)), Ongoing: o.Ongoing,
 		})
 	}
-	return figures
+	return drawn
 }
 
 // draw writes the report, if one was asked for.
@@ -153,105 +145,39 @@ func (s simulation) draw(groups []sim.GroupResult, figures *report.Simulation) e
 	return s.page.write(page)
 }
 
-func showSimulation(
-	ctx context.Context, screen *view.Screen, world scenario.Scenario, options sim.Options,
-) (sim.Result, error) {
-	var recorded film
-	showProgress := progress(screen)
-	options.Observe = func(now time.Time, r rotation.Rotation) {
-		if screen.Live() {
-			recorded.add(now, &r)
-			showProgress(now, r)
-		} else {
-			screen.Follow(now, &r)
+// progress shows a terminal how far a simulation has come.
+func progress(screen *view.Screen) func(time.Time, rotation.Rotation) {
+	var shownAt time.Time
+	return func(_ time.Time, r rotation.Rotation) {
+		if screen.Live() && time.Since(shownAt) > frameDelay {
+			shownAt = time.Now()
+			screen.Transient(fmt.Sprintf("Simulating %s: %s", r.Group, view.Progress(&r)))
 		}
-	}
-	result, err := sim.Run(ctx, world, options)
-	if err == nil {
-		err = recorded.play(ctx, screen)
-	}
-	if err == nil {
-		printResult(screen, result)
-	}
-	return result, err
-}
-
-func printResult(screen *view.Screen, result sim.Result) {
-	for _, group := range result.Groups {
-		if r := group.Rotation; r != nil {
-			screen.Print(r.ChangedAt, r)
-		} else {
-			screen.Say(group.Summary)
-		}
-	}
-	for _, d := range result.HookDrains {
-		screen.Say(fmt.Sprintf("Hook drain of %s in %s: %s after %s, with %s to move; %s.",
-			d.Instance, d.Group, d.Result, view.Seconds(d.Seconds), words.Count(d.Pods, "pod"), d.Why))
-	}
-	screen.SimulatedOutages(result.Outages)
-	screen.Say(fmt.Sprintf("Simulated: %s in all, %s left outdated, %s killed, at most %s,",
-		view.Seconds(result.TotalSeconds), words.Count(result.OldLeft, "node"), words.Count(result.PodsKilled, "pod"),
-		words.Count(result.PeakExtraInCluster, "extra instance")))
-	screen.Say(fmt.Sprintf("%.2f moves per pod, never under %d%% of pods Ready, $%.2f at list prices.",
-		result.MovesPerPod, int(100*result.LowestReadyShare), result.CostUSD))
-	for _, missed := range result.MissedEvents {
-		screen.Say("Did not happen: " + missed)
-	}
-	for _, violation := range result.Violations {
-		screen.Say("Broken promise: " + violation.String())
-	}
-	if len(result.Violations) == 0 {
-		screen.Say("Every promise held.")
 	}
 }
 
-// film is a simulation recorded for a terminal, which could not show it at the speed that it runs.
-type film struct{ shots []shot }
-
-// shot holds every group's latest rotation at one virtual time.
-type shot struct {
-	at        time.Time
-	rotations []*rotation.Rotation
+// collectSeldom is for a simulation. The handlers decode every answer afresh, so a large fleet makes garbage far faster
+// than it keeps anything. The limit keeps the largest within a laptop's memory, unless GOMEMLIMIT has set another.
+func collectSeldom() (restore func()) {
+	percent, limit := debug.SetGCPercent(400), debug.SetMemoryLimit(-1)
+	if limit == math.MaxInt64 {
+		debug.SetMemoryLimit(4 << 30)
+	}
+	return func() {
+		debug.SetGCPercent(percent)
+		debug.SetMemoryLimit(limit)
+	}
 }
 
-const (
-	playTime   = 10 * time.Second
-	frameDelay = 80 * time.Millisecond
-)
-
-func (f *film) add(now time.Time, r *rotation.Rotation) {
-	var rotations []*rotation.Rotation
-	if n := len(f.shots); n > 0 {
-		last := f.shots[n-1]
-		rotations = slices.Clone(last.rotations)
-		if now.Truncate(time.Second).Equal(last.at.Truncate(time.Second)) {
-			f.shots = f.shots[:n-1]
-		}
-	}
-	if i := slices.IndexFunc(rotations, func(other *rotation.Rotation) bool { return other.Group == r.Group }); i >= 0 {
-		rotations[i] = r
-	} else {
-		rotations = append(rotations, r)
-	}
-	f.shots = append(f.shots, shot{now, rotations})
-}
-
-func (f *film) play(ctx context.Context, screen *view.Screen) error {
-	if len(f.shots) == 0 {
-		return nil
-	}
-	from, length := f.shots[0].at, f.shots[len(f.shots)-1].at.Sub(f.shots[0].at)
-	screen.Say(fmt.Sprintf("Playing %s of simulated time in %s.", view.Span(length), view.Span(playTime)))
-	shots := f.shots
-	for began := time.Now(); time.Since(began) < playTime; sleep(ctx, frameDelay) {
-		if ctx.Err() != nil {
-			return errInterrupted
-		}
-		now := from.Add(time.Duration(float64(length) * float64(time.Since(began)) / float64(playTime)))
-		for len(shots) > 1 && !shots[1].at.After(now) {
-			shots = shots[1:]
-		}
-		screen.Follow(now, shots[0].rotations...)
+func verdict(violations []string, outcome, summary string) error {
+	switch {
+	case len(violations) > 0:
+		return fmt.Errorf("the simulation found %s, first: %s",
+			words.Count(len(violations), "broken promise"), violations[0])
+	case outcome == sim.Refused:
+		return badInput("%s", summary)
+	case outcome != sim.Current && outcome != string(rotation.Succeeded):
+		return fmt.Errorf("the simulated rotation ended %s: %s", outcome, summary)
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ func TestASnapshotThroughTheStackIsRehearsed(t *testing.T) {
 		"Every figure is simulated", "replacing 3 of 3 outdated nodes", "blocked none", "StatefulSet default/db for",
 		"at list prices", "Pods stop in 5s", "eks  Refused")
 	html, err := os.ReadFile(page)
-	result{t: t, stdout: string(html)}.prints("default/db", "Pods stop in 5s")
+	result{t: t, stdout: string(html)}.prints("StatefulSet default/db", "eks:</b> cannot be", "Pods stop in 5s")
 	if err != nil {
 		t.Error(err)
 	}
@@ -63,8 +63,10 @@ func TestAGroupIsRehearsedThroughTheStackBeforeItIsEnrolled(t *testing.T) {
 
 func TestARehearsalOfNothingSaysThatItDrewNoReport(t *testing.T) {
 	withStack(t, "groups: [{nodes: 1, change: nothing}]")
-	file := written(t, "cluster.json", invoke(t.Context(), t, 0, "snapshot --stack noderoll").stdout)
+	taken := invoke(t.Context(), t, 0, "snapshot --stack noderoll").stdout
+	file := written(t, "cluster.json", taken)
 	invoke(t.Context(), t, 0, "simulate "+file).prints("--new-image good")
+	piped(t, taken, []string{"simulate", "-"}, 0, "Rehearsal of standard input")
 	invoke(t.Context(), t, 1, "simulate "+file+" --report "+filepath.Join(t.TempDir(), "report.html")).says("no report")
 }
 

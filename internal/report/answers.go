@@ -28,7 +28,9 @@ func answers(c cluster, simulated *Simulation) g.Node {
 		listObstacles(blockers, len(c.groups) > 1),
 	}
 	if simulated != nil {
-		all = append(all, outages(simulated.Outages), assumptions(simulated.Assumptions))
+		all = append(all, outages(simulated.Outages), refusals(simulated.Refused),
+			sentences("Broken promises", "findings bad", simulated.Violations),
+			sentences("Assumptions", "assumptions", simulated.Assumptions))
 	}
 	return all
 }
@@ -125,9 +127,18 @@ func costNote(s *Simulation) g.Node {
 	return note("The cost is noderoll's own use of AWS, at list prices. " + instances)
 }
 
-func assumptions(all []string) g.Node {
+func refusals(all []Refusal) g.Node {
 	return g.If(len(all) > 0, g.Group{
-		h.H2(text("Assumptions")),
-		shortList("assumptions", g.Map(all, func(sentence string) g.Node { return h.Li(text(sentence)) })),
+		h.H2(text("Not rotated")),
+		shortList("findings", g.Map(all, func(r Refusal) g.Node {
+			return h.Li(h.B(text(r.Group+":")), g.Text(" "), text(r.Why))
+		})),
+	})
+}
+
+func sentences(heading, class string, all []string) g.Node {
+	return g.If(len(all) > 0, g.Group{
+		h.H2(text(heading)),
+		shortList(class, g.Map(all, func(sentence string) g.Node { return h.Li(text(sentence)) })),
 	})
 }

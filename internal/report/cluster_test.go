@@ -81,6 +81,7 @@ func TestOnlyASimulationSpeaksOfOutagesAndCost(t *testing.T) {
 			{"shop/brief", time.Second, false}, {"shop/long", time.Hour, false}, {"shop/down", time.Minute, true},
 		},
 		CostUSD: 0.126, ExtraInstanceHours: 2.5, PeakExtraInstances: 7, Assumptions: []string{"Nodes boot in 90 s."},
+		Refused: []Refusal{{"<i>eks", "it is <b>managed"}}, Violations: []string{"noPodKilled broken"},
 	}}), "3 workloads", "$0.13", "<dd>7</dd>", "2.5 hours", "shop/down", "1m00s", "still down", "shop/long", "1h00m",
-		"shop/brief", "Nodes boot in 90 s.", "Capacity")
+		"shop/brief", "&lt;i&gt;eks", "&lt;b&gt;managed", "noPodKilled broken", "Nodes boot in 90 s.", "Capacity")
 }

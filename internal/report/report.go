@@ -47,9 +47,16 @@ type Simulation struct {
 	ExtraInstanceHours float64
 	// PeakExtraInstances is the most instances that ran beyond desired capacity at one time.
 	PeakExtraInstances int
+	// Refused are the groups that got no rotation, and so have no record.
+	Refused []Refusal
+	// Violations are the promises that noderoll broke.
+	Violations []string
 	// Assumptions say what had to be assumed, a sentence each.
 	Assumptions []string
 }
+
+// Refusal says why a group got no rotation.
+type Refusal struct{ Group, Why string }
 
 // Outage is the time for which a workload had no Ready pod.
 type Outage struct {

@@ -19,7 +19,7 @@ type pod struct {
 	// home is the node that a per-node pod is for, and nominee the node on which preemption is making room for the pod.
 	node, home, nominee *node
 	volumes             []*volume
-	// first is zero unless the pod was copied from a real cluster.
+	// first is zero unless the pod was copied from a real cluster, or has the fault of one that was.
 	first apps.FirstPod
 
 	scheduled, running, readinessChanged, deadline time.Time

@@ -27,13 +27,16 @@ func (c statefulSetController) wanted() int { return c.replicas }
 func (c statefulSetController) sync() {
 	ordered := c.set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement && c.behaviour.Owner == nil
 	for ordinal := range c.replicas {
-		name, r := c.name+"-"+strconv.Itoa(ordinal), c.newest()
+		request := podRequest{revision: c.newest(), name: c.name + "-" + strconv.Itoa(ordinal), ordinal: ordinal}
 		if ordinal < len(c.firstPods) {
-			name, r = c.firstPods[ordinal].Name, c.revisionOf(c.firstPods[ordinal])
+			// A successor has its pod's template and data, and so its fault.
+			first := c.firstPods[ordinal]
+			request.name, request.revision, request.first.Fault = first.Name, c.revisionOf(first), first.Fault
 		}
-		existing := c.cluster.store.pod(key{c.namespace, name})
+		existing := c.cluster.store.pod(key{c.namespace, request.name})
 		if existing == nil {
-			c.createPod(podRequest{revision: r, name: name, ordinal: ordinal, labels: c.podLabels(name, ordinal)})
+			request.labels = c.podLabels(request.name, ordinal)
+			c.createPod(request)
 		}
 		if ordered && (existing == nil || !existing.serving()) {
 			return

@@ -12,19 +12,22 @@ import (
 	"github.com/noderoll/noderoll/internal/words"
 )
 
-// sentences collects what a rehearsal rests on.
-type sentences []string
+// sentences collects what a rehearsal rests on. The particular ones name objects of this cluster.
+type sentences struct{ particular, general []string }
 
-func (s *sentences) add(format string, args ...any) { *s = append(*s, fmt.Sprintf(format, args...)) }
+func (s *sentences) add(format string, args ...any) {
+	s.general = append(s.general, fmt.Sprintf(format, args...))
+}
 
 // about adds a sentence that begins its arguments with some of the names, if there are any.
 func (s *sentences) about(names []string, format string, args ...any) {
 	if len(names) > 0 {
-		s.add(format, append([]any{words.Some(slices.Compact(names))}, args...)...)
+		args = append([]any{words.Some(slices.Compact(names))}, args...)
+		s.particular = append(s.particular, fmt.Sprintf(format, args...))
 	}
 }
 
-// assumptions leaves out what has no bearing on this cluster.
+// assumptions leaves out what has no bearing on this cluster. The particular ones lead, since a report folds the end.
 func assumptions(s *saved.Snapshot, g *groups, w *workloads, simplified []string, options Options) []string {
 	var all sentences
 	all.about(simplified, "The simulator cannot take the following, and goes without: %s.")
@@ -43,7 +46,7 @@ func assumptions(s *saved.Snapshot, g *groups, w *workloads, simplified []string
 	}
 	all.add("The rotation starts at once and no window, freeze or alarm holds it. AWS has capacity for each launch.")
 	all.add("Nothing else acts: no autoscaler, operator, webhook, quota or deployment.")
-	return all
+	return append(all.particular, all.general...)
 }
 
 func (s *sentences) aboutNodes(g *groups, options Options) {
@@ -58,7 +61,7 @@ func (s *sentences) aboutNodes(g *groups, options Options) {
 			typical, words.Count(len(g.observed), "node"))
 		s.about(g.unobserved, "The nodes of %s show no boot time, and get that of the other groups.")
 	}
-	s.add("New nodes have the size, labels and taints that most of their group's have now.")
+	s.add("Once Ready, new nodes have the size, labels and taints that most of their group's have now.")
 	if g.others > 0 {
 		s.add("Nodes of no rehearsed group stay, and can take pods. The cluster has %d.", g.others)
 	}

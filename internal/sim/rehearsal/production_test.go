@@ -129,6 +129,19 @@ apps:
 	equal(t, "result", fmt.Sprint(answer.Replaced, codes(answer), answer.Outages), "1 [RolloutUnderWay] []")
 }
 
+func TestMovingDoesNotCureAStatefulSetsPod(t *testing.T) {
+	t.Parallel()
+	snapshot := take(t, newWorld(t, impatient+`nodes: 2
+apps: [{name: db, kind: StatefulSet, replicas: 2, hostAntiAffinity: true}]`, sim.Options{}))
+	pod := &workloadOf(snapshot, "db").Pods[1]
+	pod.ReadySince, pod.CrashLoop = time.Time{}, true
+	answer := rehearse(t, snapshot, rehearsal.Options{})
+	equal(t, "result", fmt.Sprint(answer.Replaced, codes(answer), answer.Outages), "1 [ImpliedBudgetSpent] []")
+	if first := answer.Assumptions[0]; !strings.Contains(first, "default/db that are not Ready") {
+		t.Errorf("the assumptions begin with %q", first)
+	}
+}
+
 func TestAPodThatNeverStartedIsNotKeptByItsBudget(t *testing.T) {
 	t.Parallel()
 	snapshot := take(t, newWorld(t, impatient+`nodes: 2
