@@ -116,7 +116,7 @@ func (s *backend) look(
 	drains, err := s.openDrains(ctx, args)
 	cluster := view.Cluster{
 		Rotations: rotations, Statuses: swept.Groups, Unenrolled: swept.Unenrolled,
-		Pause: swept.PauseReason(), HeldBack: swept.Holds(), Now: time.Now(),
+		Pause: swept.PauseReason(), HeldBack: swept.OperatorHolds(), Now: time.Now(),
 	}
 	return look{cluster, drains, s}, err
 }
@@ -132,7 +132,7 @@ func (l look) print(screen *view.Screen) {
 		screen.Say("No group has been rotated in " + l.of.name + ".")
 	}
 	for _, hold := range l.HeldBack[max(0, len(l.HeldBack)-3):] {
-		screen.Say(hold.Why.Message + ".")
+		screen.Say(hold.Reason().Message + ".")
 	}
 	if l.Pause.Exists() {
 		screen.Say(fmt.Sprintf("No rotation starts: %s. To go on: %s", l.Pause.Message, l.of.command("resume --all")))

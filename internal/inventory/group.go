@@ -97,7 +97,7 @@ func (g *Group) judge(
 	hold, rejected := rejection(g.Holds, listed.Image)
 	switch {
 	case listed.Why == "" && rejected:
-		listed.Why, listed.OutdatedSince = hold.Why.Message, latest(hold.At, instance.LaunchedAt)
+		listed.Why, listed.OutdatedSince = hold.Reason().Message, latest(hold.At, instance.LaunchedAt)
 		return in(listed, api.NodeOutdated, reason.New(rotation.ImageHeldBack, "its group still launches that image"))
 	case listed.Why == "" && listed.Image == "":
 		return in(listed, api.NodeUnknown, reason.New(ImageUnknown, "EC2 does not list the instance yet"))

@@ -132,7 +132,7 @@ func (c *Cluster) withUngrouped(groups []api.InventoryGroup, node *cluster.Node)
 	described := c.describe(node, node.Instance, c.Machines[node.Instance].Image)
 	state := api.NodeUnknown
 	if hold, rejected := rejection(c.Holds, described.Image); rejected {
-		state, described.Why, described.OutdatedSince = api.NodeOutdated, hold.Why.Message, hold.At
+		state, described.Why, described.OutdatedSince = api.NodeOutdated, hold.Reason().Message, hold.At
 	}
 	groups[i].Nodes = append(groups[i].Nodes, in(described, state, reason.New(NoGroup, "%s", why)))
 	return groups

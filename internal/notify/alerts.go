@@ -28,7 +28,13 @@ const (
 // Alert is something that a person has to act on.
 type Alert struct {
 	// Cause tells alerts apart. Groups that have the same cause share an alert, which describes the first.
-	Cause    string      `json:"cause"`
+	Cause string `json:"cause"`
+	Details
+	Commands []advice.Command `json:"commands,omitempty"`
+}
+
+// Details are what a stored alert and its page have in common.
+type Details struct {
 	Groups   []string    `json:"groups"`
 	Kind     Kind        `json:"kind"`
 	Outcome  string      `json:"outcome,omitempty"`
@@ -37,9 +43,8 @@ type Alert struct {
 	Code     reason.Code `json:"code,omitempty"`
 	Message  string      `json:"message"`
 	// Deadline is when noderoll stops waiting for a person, and Then what happens.
-	Deadline time.Time        `json:"deadline,omitzero"`
-	Then     string           `json:"then,omitempty"`
-	Commands []advice.Command `json:"commands,omitempty"`
+	Deadline time.Time `json:"deadline,omitzero"`
+	Then     string    `json:"then,omitempty"`
 }
 
 // State is everything stored that alerts follow from. An alert that a crash has kept from being raised is therefore
@@ -105,8 +110,11 @@ func (s State) isPast(r *rotation.Rotation) bool {
 
 func (s State) ofRotation(r *rotation.Rotation, name string) Alert {
 	a := Alert{
-		Cause: name + " " + r.Group, Groups: []string{r.Group}, Kind: RotationBlocked, Rotation: r.ID,
-		Message:  "rotation " + r.ID + " has not got past what held the group up",
+		Cause: name + " " + r.Group,
+		Details: Details{
+			Groups: []string{r.Group}, Kind: RotationBlocked, Rotation: r.ID,
+			Message: "rotation " + r.ID + " has not got past what held the group up",
+		},
 		Commands: []advice.Command{advice.Run("status", r.Group)},
 	}
 	if strings.HasPrefix(name, badImage) {
@@ -153,7 +161,7 @@ func atTimeout(r *rotation.Rotation, n *replacement.Node) string {
 
 func ofGroupStatus(status rollout.GroupStatus) []Alert {
 	a := Alert{
-		Groups: []string{status.Group}, Kind: GroupRefused, Code: status.Code, Message: status.Reason,
+		Details:  Details{Groups: []string{status.Group}, Kind: GroupRefused, Code: status.Code, Message: status.Reason},
 		Commands: []advice.Command{advice.Run("doctor", status.Group)},
 	}
 	switch {
@@ -171,7 +179,7 @@ func ofGroupStatus(status rollout.GroupStatus) []Alert {
 
 // ofDrain gives a group one alert, since one budget can block every node of a scale-in.
 func ofDrain(d interruption.Drain) []Alert {
-	a := Alert{Groups: []string{d.Group}, Instance: d.Instance}
+	a := Alert{Details: Details{Groups: []string{d.Group}, Instance: d.Instance}}
 	switch {
 	case d.Result == "" && d.Alerted && !d.IsResting():
 		a.Cause, a.Kind, a.Code, a.Message = "drain "+d.Group, DrainBlocked, d.Wait.Code, d.String()+": "+d.Wait.Sentence()

@@ -14,7 +14,10 @@ import (
 var origin = Origin{Account: "123456789012", Region: "eu-west-1", Stack: "nodes", Cluster: "prod"}
 
 func pageFor(group, message string) Page {
-	alert := Alert{Kind: RotationEnded, Outcome: "Failed", Groups: []string{group}, Message: message, Commands: []advice.Command{advice.Run("status", group)}}
+	alert := Alert{
+		Details:  Details{Kind: RotationEnded, Outcome: "Failed", Groups: []string{group}, Message: message},
+		Commands: []advice.Command{advice.Run("status", group)},
+	}
 	return Message{Entry: Entry{Alert: alert}}.Page(origin)
 }
 
@@ -55,7 +58,7 @@ func TestCommandsCanBePasted(t *testing.T) {
 func TestKeyTellsStacksApart(t *testing.T) {
 	other := origin
 	other.Region = "eu-west-2"
-	if m := (Message{Entry: Entry{Alert: Alert{Groups: []string{"a"}}}}); m.Page(origin).Key == m.Page(other).Key {
+	if m := (Message{Entry: Entry{Alert: Alert{Details: Details{Groups: []string{"a"}}}}}); m.Page(origin).Key == m.Page(other).Key {
 		t.Error("two Regions share a key")
 	}
 }

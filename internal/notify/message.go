@@ -8,7 +8,6 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/shell"
 	"github.com/noderoll/noderoll/internal/words"
 )
@@ -27,18 +26,10 @@ type Page struct {
 	Key      string `json:"key"`
 	Resolved bool   `json:"resolved"`
 	Origin
-	Group    string      `json:"group"`
-	Groups   []string    `json:"groups"`
-	Kind     Kind        `json:"kind"`
-	Outcome  string      `json:"outcome,omitempty"`
-	Rotation string      `json:"rotation,omitempty"`
-	Instance string      `json:"instance,omitempty"`
-	Code     reason.Code `json:"code,omitempty"`
-	Message  string      `json:"message"`
-	RaisedAt time.Time   `json:"raisedAt"`
-	Deadline time.Time   `json:"deadline,omitzero"`
-	Then     string      `json:"then,omitempty"`
-	Commands []string    `json:"commands,omitempty"`
+	Group string `json:"group"`
+	Details
+	RaisedAt time.Time `json:"raisedAt"`
+	Commands []string  `json:"commands,omitempty"`
 }
 
 // Page is the message as it goes out from a stack.
@@ -46,10 +37,9 @@ func (m Message) Page(from Origin) Page {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %s", from.Account, from.Region, from.Stack, m.Cause))
 	p := Page{
 		Key: fmt.Sprintf("%s-%x", Source, digest[:10]), Resolved: m.Resolved, Origin: from,
-		Group: m.Groups[0], Groups: m.Groups, Kind: m.Kind, Outcome: m.Outcome, Rotation: m.Rotation, Instance: m.Instance,
-		Code: m.Code, Message: m.Message, Then: m.Then,
-		RaisedAt: m.RaisedAt.UTC().Truncate(time.Second), Deadline: m.Deadline.UTC().Truncate(time.Second),
+		Group: m.Groups[0], Details: m.Details, RaisedAt: m.RaisedAt.UTC().Truncate(time.Second),
 	}
+	p.Deadline = m.Deadline.UTC().Truncate(time.Second)
 	if m.Resolved {
 		p.Message = m.Resolution + ". The alert was: " + m.Message
 	}

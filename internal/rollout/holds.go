@@ -5,117 +5,87 @@ import (
 	"slices"
 	"time"
 
-	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/rotation"
 )
 
-const (
-	// shortDelay follows a rotation that was deferred, or could not start once. It ends before the next scheduled sweep.
-	shortDelay = 5 * time.Minute
-	// firstDelay follows one that failed or was incomplete, and doubles up to longestDelay.
-	firstDelay   = time.Hour
-	longestDelay = 24 * time.Hour
+const mostHolds = 100
 
-	howToLift = "; change the target, or ask for it again"
-)
-
-func blamesTarget(r *rotation.Rotation) bool {
-	return r != nil && r.Ended() && r.Undo != nil && r.Undo.BadTarget
-}
-
-// withEndings is the status of the groups that were found, in that order, once each rotation that has ended since
-// the last sweep is taken into account.
-func (s Sweep) withEndings(findings []Finding) ClusterStatus {
-	next := s.Status
-	next.Groups = nil
-	for _, f := range findings {
-		status, last := s.Status.Of(f.Group), s.Rotations[f.Group]
-		status.Retiring, status.AtRisk = f.Retiring, f.AtRisk
-		status.HeedsRebalance = f.Policy.OnRebalance != policy.RebalanceIgnore
-		if last != nil && last.Ended() && last.ID != status.Seen {
-			status.Seen, next = last.ID, s.withBlamed(next.WithoutLifted(last), last, f)
-			switch last.Outcome {
-			case rotation.Failed, rotation.Incomplete:
-				status.Failures++
-			case rotation.Succeeded:
-				status.Failures, status.OutdatedSince = 0, time.Time{}
-			case rotation.Aborted, rotation.Deferred:
-			}
-		}
-		next.Groups = append(next.Groups, status)
-	}
-	return next
-}
-
-// withBlamed holds back the images that a rotation has failed on.
-func (s Sweep) withBlamed(status ClusterStatus, last *rotation.Rotation, f Finding) ClusterStatus {
-	for _, image := range last.Target.Images() {
-		// An image that the group's nodes run already is not what broke their replacements.
-		proven := f.Target.Same(last.Target) && f.Outdated > 0 && !slices.Contains(f.NewImages, image)
-		if blamesTarget(last) && !proven && !s.bootsElsewhere(last, image) {
-			status = status.with(BadImage{Image: image, Group: f.Group, At: last.EndedAt})
+// HoldOn says why one of the images is held back from a group that was last asked for at that time.
+func (c ClusterStatus) HoldOn(images []string, asked time.Time) reason.Reason {
+	for _, hold := range c.Holds {
+		if slices.ContainsFunc(images, func(image string) bool { return hold.Stops(image, asked) }) {
+			return hold.Reason()
 		}
 	}
-	if last.Undo != nil && last.Undo.Recall.Image != "" {
-		status = status.with(BadImage{Image: last.Undo.Recall.Image, Group: f.Group, At: last.EndedAt})
-	}
-	return status
+	return reason.Reason{}
 }
 
-// bootsElsewhere is true if the rotation failed for want of a usable instance, while the image gave another group one.
-func (s Sweep) bootsElsewhere(failed *rotation.Rotation, image string) bool {
-	for _, other := range s.Rotations {
-		uses := slices.Contains(other.Target.Images(), image)
-		if uses && other != failed && other.Booted.Slowest > 0 && !blamesTarget(other) {
-			return len(failed.Undo.Recall.Workloads) == 0 && failed.Undo.Code != rotation.FailedInOtherGroup
+// Rejection says that one of the images has been rejected, if one has.
+func (c ClusterStatus) Rejection(images []string) reason.Reason {
+	for _, hold := range c.Holds {
+		if hold.Rejected && slices.Contains(images, hold.Image) {
+			return hold.Reason()
 		}
 	}
-	return false
+	return reason.Reason{}
 }
 
-// attempted is the group's last rotation, if that was for the same target and nobody has asked since.
-func (s Sweep) attempted(status GroupStatus) *rotation.Rotation {
-	last := s.Rotations[status.Group]
-	if last != nil && last.Target.Same(status.Target) && !status.Asked.At.After(last.EndedAt) {
-		return last
+// AskedFor is when somebody last asked for the group to get the target. A request stands for its rotation's retries.
+func (g GroupStatus) AskedFor(target fleet.Spec, last *rotation.Rotation) time.Time {
+	if last != nil && last.Target.Same(target) {
+		return reason.Latest(g.Asked.At, last.AskedAt)
 	}
-	return nil
+	return g.Asked.At
 }
 
-// hold says why the target is not tried unasked.
-func (s Sweep) hold(status GroupStatus, f Finding) reason.Reason {
-	var why reason.Reason
-	switch last := s.attempted(status); {
-	case blamesTarget(last):
-		why = reason.New(TargetFailed, "rotation %s failed on this target%s", last.ID, howToLift)
-	case last != nil && last.Outcome == rotation.Aborted:
-		why = reason.New(TargetAborted, "rotation %s of this target was aborted%s", last.ID, howToLift)
-	}
-	held := s.Status.HoldOn(f.NewImages, status.AskedFor(status.Target, s.Rotations[status.Group]))
-	if held.Exists() {
-		held.Message += howToLift
-	}
-	return cmp.Or(why, held)
+// OperatorHolds are those of aborts and rejections. Running rotations learn of each other's failures without the sweep.
+func (c ClusterStatus) OperatorHolds() []rotation.Hold {
+	return lists.Where(c.Holds, func(hold rotation.Hold) bool { return hold.By != "" })
 }
 
-// retry is when the group may be tried again, and why not before.
-func (s Sweep) retry(status GroupStatus) (time.Time, reason.Reason) {
-	if failure := status.StartFailure; failure.At.After(status.Asked.At) {
-		why := reason.New(StartFailed, "%s", failure.Reason)
-		if failure.Count > 1 {
-			return failure.At.Add(firstDelay), why
+// WithRejected holds back an image that an operator has rejected.
+func (c ClusterStatus) WithRejected(image, by string, now time.Time) ClusterStatus {
+	return c.with(rotation.Hold{Image: image, At: now, By: cmp.Or(by, "an operator"), Rejected: true})
+}
+
+// WithAborted holds back the images that an aborted rotation was bringing in.
+func (c ClusterStatus) WithAborted(r *rotation.Rotation, abort rotation.Order) ClusterStatus {
+	for _, image := range r.ImagesAnAbortHolds() {
+		c = c.with(rotation.Hold{Image: image, Group: r.Group, At: abort.At, By: abort.Who()})
+	}
+	return c
+}
+
+// with renews the image's hold. A rejection is not replaced by an abort or a failure, nor an abort by a failure.
+func (c ClusterStatus) with(hold rotation.Hold) ClusterStatus {
+	var others []rotation.Hold
+	for _, old := range c.Holds {
+		switch {
+		case old.Image != hold.Image:
+			others = append(others, old)
+		case !hold.Rejected && (old.Rejected || old.By != "" && hold.By == ""):
+			old.At = hold.At
+			hold = old
 		}
-		return failure.At.Add(shortDelay), why
 	}
-	last := s.attempted(status)
-	if last == nil || last.Outcome == rotation.Succeeded {
-		return time.Time{}, reason.Reason{}
+	others = append(others, hold)
+	c.Holds = others[max(0, len(others)-mostHolds):]
+	return c
+}
+
+// WithoutLifted drops the holds on images that a rotation, which may be nil, has since succeeded on.
+func (c ClusterStatus) WithoutLifted(r *rotation.Rotation) ClusterStatus {
+	// An image that has run no pod is not proven.
+	if r == nil || r.Outcome != rotation.Succeeded || r.Totals.Replaced == 0 || r.Totals.Evictions == 0 {
+		return c
 	}
-	delay := shortDelay
-	if last.Outcome != rotation.Deferred {
-		delay = min(firstDelay<<min(max(status.Failures-1, 0), 5), longestDelay)
-	}
-	return last.EndedAt.Add(delay),
-		reason.New(RetryDelay, "rotation %s ended %s, and is tried again", last.ID, last.Outcome)
+	c.Holds = slices.DeleteFunc(slices.Clone(c.Holds), func(hold rotation.Hold) bool {
+		// Nobody has asked for an operator's hold to be lifted by a rotation that only replaced old nodes of that image.
+		asked := r.AskedAt.After(hold.At) && (r.NewImage || r.Scope.ForceRefresh)
+		return slices.Contains(r.Target.Images(), hold.Image) && r.StartedAt.After(hold.At) && (hold.By == "" || asked)
+	})
+	return c
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/reason"
+	"github.com/noderoll/noderoll/internal/rotation"
 )
 
 // Upgrade is a launch template version that differs from another only in its image.
@@ -70,8 +72,12 @@ func (s Sweep) RevertDue(status GroupStatus, target fleet.Spec) bool {
 	launchesIt := status.Published(target.Source.Image) && target.Source.TemplateID == u.From.TemplateID &&
 		// A sweep may have died between publishing the version and storing its number.
 		(u.Version == "" || target.Source.Version == u.Version)
-	rejected := slices.ContainsFunc(s.Status.BadImages, func(b BadImage) bool {
-		return b.Rejected && b.holds(target.Source.Image, status.Asked.At) && (last == nil || !last.AskedAt.After(b.At))
+	asked := status.Asked.At
+	if last != nil {
+		asked = reason.Latest(asked, last.AskedAt)
+	}
+	rejected := slices.ContainsFunc(s.Status.Holds, func(hold rotation.Hold) bool {
+		return hold.Rejected && hold.Stops(target.Source.Image, asked)
 	})
 	return launchesIt && (rejected || blamesTarget(last) && last.Target.Same(target))
 }

@@ -119,11 +119,11 @@ func TestRetryDelayDoublesUpToADayAndEachEndingCountsOnce(t *testing.T) {
 func TestOnlyALaterSuccessClearsABadImage(t *testing.T) {
 	for blamedAgo, want := range map[time.Duration]int{2 * time.Hour: 0, time.Minute: 1} {
 		s := newScene()
-		s.Status.BadImages = []BadImage{{Image: "ami-new", At: now.Add(-blamedAgo)}}
+		s.Status.Holds = []rotation.Hold{{Image: "ami-new", At: now.Add(-blamedAgo)}}
 		last := s.aEnded(rotation.Succeeded, 0)
 		last.StartedAt, last.Totals = now.Add(-time.Hour), rotation.Totals{Replaced: 3, Evictions: 9}
-		if next, _ := s.decide(); len(next.BadImages) != want {
-			t.Errorf("blamed %s ago: got %+v", blamedAgo, next.BadImages)
+		if next, _ := s.decide(); len(next.Holds) != want {
+			t.Errorf("blamed %s ago: got %+v", blamedAgo, next.Holds)
 		}
 	}
 }

@@ -18,8 +18,8 @@ type ClusterStatus struct {
 	Groups []GroupStatus `json:"groups,omitempty"`
 	// Unenrolled names the groups that have the cluster's tag and could be enrolled, but are not.
 	Unenrolled []string `json:"unenrolled,omitempty"`
-	// BadImages are held back from every group.
-	BadImages []BadImage `json:"badImages,omitempty"`
+	// Holds keep images back from every group.
+	Holds []rotation.Hold `json:"badImages,omitempty"`
 	// Pause is set while no rotation may start.
 	Pause rotation.Order `json:"pause,omitzero"`
 }
@@ -46,7 +46,8 @@ type GroupStatus struct {
 	// HeedsRebalance is set if the policy does anything about such a recommendation.
 	HeedsRebalance bool `json:"heedsRebalance,omitempty"`
 
-	// Asked lifts the holds and delays that began before it.
+	// Asked is the last request event or approval, which lifts earlier holds and delays. noderoll rotate writes only the
+	// rotation, and so records its request there. AskedFor takes both into account.
 	Asked    Request     `json:"asked,omitzero"`
 	Approved *fleet.Spec `json:"approved,omitempty"`
 	// Starting is set from when a sweep chooses the group until its rotation is stored.

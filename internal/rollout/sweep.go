@@ -84,7 +84,7 @@ type Sweep struct {
 func (s Sweep) Decide(findings []Finding) (next ClusterStatus, start []Finding) {
 	findings = slices.SortedFunc(slices.Values(findings), func(a, b Finding) int { return a.turn().compare(b.turn()) })
 	s.Status = s.withEndings(findings)
-	next = ClusterStatus{BadImages: s.Status.BadImages, Pause: s.Status.Pause}
+	next = ClusterStatus{Holds: s.Status.Holds, Pause: s.Status.Pause}
 	// everyone is what all the groups from here on wait for, whatever their groupOrder.
 	active, everyone := s.active(), s.recalling()
 	counted := lists.Where(active, func(group string) bool { return countsTowardsLimit(s.Rotations[group]) })

@@ -13,13 +13,31 @@ import (
 // ImageHeldBack is the reason why an image is brought into no group until somebody asks for it.
 const ImageHeldBack reason.Code = "ImageHeldBack"
 
-// Hold is an image that an operator has rejected, or whose rotation an operator has aborted.
+// Hold keeps an image back from every group: a rotation has failed on the image, or an operator has stopped it.
 type Hold struct {
-	Image string
-	At    time.Time
-	Why   reason.Reason
-	// Rejected is set if the image has been called bad, and not only stopped.
-	Rejected bool
+	Image string `json:"image"`
+	// Group is where the image failed or its rotation was aborted.
+	Group string    `json:"group"`
+	At    time.Time `json:"at"`
+	// By is the operator who aborted the rotation or, with Rejected, called the image bad. A failure has none.
+	By       string `json:"by,omitempty"`
+	Rejected bool   `json:"rejected,omitempty"`
+}
+
+// Stops reports whether the hold keeps the image from a group that somebody last asked for at that time.
+func (h Hold) Stops(image string, asked time.Time) bool {
+	return h.Image == image && !asked.After(h.At)
+}
+
+// Reason says what happened to the image.
+func (h Hold) Reason() reason.Reason {
+	what := "failed in " + h.Group
+	if h.Rejected {
+		what = "was rejected by " + h.By
+	} else if h.By != "" {
+		what = "was aborted in " + h.Group + " by " + h.By
+	}
+	return reason.New(ImageHeldBack, "%s %s, and is held back from every group", h.Image, what)
 }
 
 // Withdrawal is a rotation's rollback from images that have been reverted or rejected. Their nodes go first, and
@@ -33,7 +51,7 @@ type Withdrawal struct {
 	AlarmsRead bool     `json:"alarmsRead,omitempty"`
 }
 
-// withdrawing is true while a node of a withdrawn image is left. With no other node to replace, it stays true, so that
+// withdrawing is true while a node of a withdrawn image is left. With no other node to replace, that stays so, and
 // an excused alarm does not keep the rotation from ending.
 func (r *Rotation) withdrawing() bool {
 	return len(r.Withdrawal.Images) > 0 && (r.Withdrawal.Left > 0 || r.Totals.Outdated == 0)
@@ -67,7 +85,7 @@ func (r *Rotation) ImagesAnAbortHolds() []string {
 	return r.Target.Images()
 }
 
-// observeImages follows a new target, at the start or later. before is the rotation that came before it, or nil.
+// observeImages follows a new target, at the start or later. before is the previous rotation, or nil.
 func observeImages(d *draft, before *Rotation) {
 	// An image that a rotation failed on, or was turned away from, is nothing to go back to.
 	settled := before == nil || !before.NewImage || before.Outcome == Succeeded || before.Outcome == Incomplete
@@ -90,7 +108,7 @@ func observeImages(d *draft, before *Rotation) {
 	}
 }
 
-// ObserveTarget follows the group's target and the holds on images. It needs no nodes, so a paused rotation can do it.
+// ObserveTarget follows the group's target and the holds on images. A paused rotation calls it with no nodes.
 func ObserveTarget(v *View, holds []Hold) Rotation {
 	d := v.draft()
 	observeTarget(d)
@@ -111,8 +129,9 @@ func ObserveTarget(v *View, holds []Hold) Rotation {
 // abortIfHeld ends a rotation that brings a held image, unless somebody has asked for that since.
 func abortIfHeld(d *draft, holds []Hold) {
 	for _, hold := range holds {
-		if d.NewImage && slices.Contains(d.Target.Images(), hold.Image) && !d.AskedAt.After(hold.At) {
-			d.giveUp(Aborted, hold.Why)
+		stopped := func(image string) bool { return hold.Stops(image, d.AskedAt) }
+		if d.NewImage && slices.ContainsFunc(d.Target.Images(), stopped) {
+			d.giveUp(Aborted, hold.Reason())
 		}
 	}
 }

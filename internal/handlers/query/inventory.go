@@ -66,7 +66,7 @@ func (q *Inventory) readCluster(ctx context.Context) (read inventory.Cluster, er
 	if _, err := q.Read.Nodes(ctx, &nodes); err != nil {
 		return read, err
 	}
-	read.Nodes, read.Holds = nodes.Nodes, status.Value.Holds()
+	read.Nodes, read.Holds = nodes.Nodes, status.Value.OperatorHolds()
 	groups, err := q.Cloud.AllGroups(ctx)
 	if err != nil {
 		return read, err
@@ -99,7 +99,7 @@ func (x *stocktaking) readGroup(ctx context.Context, asg *snapshot.Group) invent
 	group := asg.Group
 	g := inventory.Group{
 		Status: x.status.Of(group.Name), Last: x.latest[group.Name], Swept: x.ClusterName != "",
-		Holds: x.status.Holds(), Now: x.Now(),
+		Holds: x.status.OperatorHolds(), Now: x.Now(),
 	}
 	f, err := &g.Finding, x.unread[group.Name]
 	if err == nil {

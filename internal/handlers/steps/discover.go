@@ -152,7 +152,7 @@ func (s *step) applyControls(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.holds = status.Value.Holds()
+	s.holds = status.Value.OperatorHolds()
 	var names []string
 	for _, g := range s.groups {
 		names = append(names, g.rotation().Policy.Alarms...)
