@@ -16,8 +16,8 @@ import (
 // can tell whether to make it again.
 func once(o *autoscaling.Options) { o.Retryer = aws.NopRetryer{} }
 
-// EnterStandby puts instances in Standby without a decrement, so that the group replaces them. It returns those that it
-// is known to have moved.
+// EnterStandby puts instances in Standby without a decrement, so that the group replaces them. The result is those that
+// the call is known to have moved.
 func (c *Client) EnterStandby(ctx context.Context, group string, ids []string) ([]string, error) {
 	var moved []string
 	for chunk := range slices.Chunk(ids, fleet.StandbyLimit) {
@@ -48,7 +48,7 @@ func (c *Client) Terminate(ctx context.Context, id string) (bool, error) {
 }
 
 // TerminateAll is Terminate for up to 100 instances of a group, with one call if Auto Scaling accepts them all. The
-// result has the instances that it has answered for.
+// result has the instances that Auto Scaling has answered for.
 func (c *Client) TerminateAll(ctx context.Context, group string, ids []string) (map[string]bool, error) {
 	accepted := map[string]bool{}
 	if len(ids) > 1 {

@@ -10,7 +10,7 @@ import (
 	"github.com/noderoll/noderoll/internal/fleet"
 )
 
-// Hook reads the settings of noderoll's lifecycle hook. It is nil for a group that lacks it.
+// Hook reads the settings of noderoll's lifecycle hook. The result is nil if the group has no such hook.
 func (c *Client) Hook(ctx context.Context, group string) (*fleet.Hook, error) {
 	out, err := c.scaling.DescribeLifecycleHooks(ctx,
 		&autoscaling.DescribeLifecycleHooksInput{AutoScalingGroupName: &group})

@@ -13,7 +13,7 @@ import (
 	"github.com/noderoll/noderoll/internal/capacity"
 )
 
-// Resize makes one call that changes desired capacity. It returns the change as Auto Scaling reports it, if it does.
+// Resize makes one call that changes desired capacity. The result has Auto Scaling's figures, if any are given.
 //
 // A scaling policy would be no safer than SetDesiredCapacity: AWS adds a policy's adjustment to the running capacity,
 // so that too can replace a value which somebody else has just set.
@@ -66,7 +66,7 @@ func Invalid(err error) bool { return answered(err, "ValidationError", "") }
 
 var maxInRefusal = regexp.MustCompile(`max(?: value |-size=)(\d+)`)
 
-// StatedMax is the group's maximum size, if the refusal's prose gives it.
+// StatedMax is the group's maximum size, if the refusal's prose has one.
 func StatedMax(refusal error) (int, bool) {
 	match := maxInRefusal.FindStringSubmatch(refusal.Error())
 	if match == nil {

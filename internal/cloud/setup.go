@@ -57,7 +57,7 @@ func ClusterEndpoint(ctx context.Context, client *eks.Client, name string) (Endp
 // GroupOf is a group that the caller has read itself.
 func GroupOf(described *astypes.AutoScalingGroup) fleet.Group { return toGroup(described) }
 
-// TryEC2 makes a read that finds nothing, to show that EC2 can be reached and allows it.
+// TryEC2 makes a read that finds nothing, to show that EC2 can be reached and allows reads.
 func (c *Client) TryEC2(ctx context.Context) error {
 	_, err := c.ec2.DescribeInstances(ctx, &ec2.DescribeInstancesInput{
 		Filters: []ec2types.Filter{{Name: aws.String("instance-id"), Values: []string{"i-00000000000000000"}}},

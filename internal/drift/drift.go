@@ -81,7 +81,7 @@ func (r *Rules) OffTarget(instance *fleet.Instance) string {
 	return reason
 }
 
-// OutdatedWarm lists the instances of the group's warm pool that differ from what it launches now.
+// OutdatedWarm lists the instances of the group's warm pool that differ from the target.
 func (r *Rules) OutdatedWarm(group *fleet.Group) []fleet.Instance {
 	return lists.Where(group.Warm, func(instance fleet.Instance) bool { return r.OffTarget(&instance) != "" })
 }

@@ -1,4 +1,4 @@
-// Package handlers has a package below it for each job of the Lambda functions. A handler reads, asks the deciding
+// Package handlers has a subpackage for each job of the Lambda functions. A handler reads, asks the deciding
 // packages, acts and returns. None sleeps, except to keep within a request quota.
 package handlers
 

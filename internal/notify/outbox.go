@@ -29,7 +29,7 @@ type Entry struct {
 	ResolvedAt time.Time  `json:"resolvedAt,omitzero"`
 	Resolution string     `json:"resolution,omitempty"`
 	Unsent     []Delivery `json:"unsent,omitempty"`
-	// ClaimedAt is when somebody last set out to send it. Nobody else does for claimTime.
+	// ClaimedAt is when somebody last set out to send the entry. Nobody else does for claimTime.
 	ClaimedAt time.Time `json:"claimedAt,omitzero"`
 }
 

@@ -59,7 +59,7 @@ func imageOf(target fleet.Spec) string {
 	return strings.Join(slices.Sorted(slices.Values(lists.Without(images, ""))), " ")
 }
 
-// OfRotation is what to send once a rotation has been stored, and the alerts that it must be stored with.
+// OfRotation is what to send once a rotation has been stored, and the alerts to store with the rotation.
 func OfRotation(before, r *rotation.Rotation, now time.Time) (report Report, alerted []string) {
 	add := func(kind Kind, code reason.Code, message string, alert bool) {
 		report.Notifications = append(report.Notifications, Notification{
@@ -156,7 +156,7 @@ func howItEnded(d interruption.Drain) string {
 	return cmp.Or(words.Clauses(words.Clauses(d.Forced...), d.Blocked), "every pod has left")
 }
 
-// OfInterruption is what to send once such a drain has been stored, and whether to store it as having been blocked.
+// OfInterruption is what to send once such a drain has been stored, and whether to mark the drain as blocked.
 func OfInterruption(before, d interruption.Drain, now time.Time) (report Report, alerted bool) {
 	alerted = d.Alerted
 	add := func(kind Kind, code reason.Code, message string, alert bool) {

@@ -15,7 +15,7 @@ type Booking struct {
 	At time.Time `json:"at"`
 }
 
-// Next is the booking for a sweep at the earliest time or as soon after as may be. It is the same booking if that
+// Next is the booking for a sweep at the earliest time or as soon after as may be. The booking stays the same if that
 // is still to come.
 func (b Booking) Next(now, earliest time.Time) Booking {
 	if b.At.After(now) {

@@ -18,10 +18,10 @@ const (
 // FirstTry is the one canary of the cluster that a change must pass before any other group's pods meet it.
 type FirstTry struct {
 	rotation.Change
-	// Group is the one whose turn it is, if any.
+	// Group is the one that has the turn, if any.
 	Group    string    `json:"group,omitempty"`
 	PassedAt time.Time `json:"passedAt,omitzero"`
-	// Baked is how long after that the group has seen its pods still well. Baking is set while it has to watch for longer.
+	// Baked is how long after that the group has seen its pods still well. Baking is set while the watch must go on.
 	Baked  time.Duration `json:"baked,omitempty"`
 	Baking bool          `json:"baking,omitempty"`
 }
@@ -89,7 +89,7 @@ func (t FirstTry) nextBake(running []*rotation.Rotation) (next time.Duration) {
 	return next
 }
 
-// fillIn tells a rotation what the try asks of it, or allows it. What a try has once allowed stays allowed.
+// fillIn tells a rotation what the try asks or allows. What a try has once allowed stays allowed.
 func (t FirstTry) fillIn(s *sharer, running []*rotation.Rotation) {
 	r, share := s.rotation, &s.share
 	share.ImagePassedAt = r.Share.ImagePassedAt

@@ -179,7 +179,7 @@ func (g GroupStatus) WithRetiring(group *fleet.Group, scheduled map[string]fleet
 	return g
 }
 
-// OutdatedSinceFor is when the group became outdated, as a new rotation that follows last is to record it.
+// OutdatedSinceFor is when the group became outdated, as a new rotation that follows last is to record.
 func (g GroupStatus) OutdatedSinceFor(r, last *rotation.Rotation) time.Time {
 	switch {
 	case last == nil || last.ID == g.Seen:

@@ -43,7 +43,7 @@ type Finding struct {
 	Policy           policy.Policy
 	Retiring, AtRisk []string
 	// Unread is the error that cut the reading short, Refusal why the group cannot be rotated, and Busy who else is at
-	// work on it.
+	// work on the group.
 	Unread, Refusal, Busy reason.Reason
 	Target                fleet.Spec
 	// Members counts its instances, and Outdated those that Target outdates.
@@ -278,7 +278,7 @@ func (s Sweep) postponedOrQueued(status GroupStatus, f Finding) GroupStatus {
 	return status.in(Queued, reason.Reason{})
 }
 
-// Prepare fits a rotation that is about to start to what the sweep chose, or says why it must not start.
+// Prepare fits a rotation that is about to start to what the sweep chose, or says why the start is off.
 func Prepare(r rotation.Rotation, last *rotation.Rotation, status GroupStatus, f Finding) (rotation.Rotation, error) {
 	if !r.Target.Same(status.Target) {
 		return r, fmt.Errorf("the target changed to %s as its turn came", r.Target)

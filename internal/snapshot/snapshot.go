@@ -13,7 +13,7 @@ import (
 )
 
 // Snapshot is the input of every decision. A step always reads Groups and Nodes, and reads the rest when a decision
-// needs it. What has not been read is nil, or has no entry in its map, and is never taken to be empty.
+// needs that. What has not been read is nil, or has no entry in its map, and is never taken to be empty.
 type Snapshot struct {
 	Now    time.Time
 	Groups map[string]*Group
@@ -48,8 +48,8 @@ type Group struct {
 	// Changes are those of desired capacity that its activities tell, the oldest first. They are read only while a call
 	// of the rotation's may have hidden one.
 	Changes []fleet.Change
-	// ScaledIn holds the instances that it has lately chosen to terminate, to get down to its desired capacity. They
-	// are read only when a rotation has to know.
+	// ScaledIn holds the instances that the group has lately chosen to terminate, to get down to its desired capacity.
+	// They are read only when a rotation has to know.
 	ScaledIn []string
 }
 

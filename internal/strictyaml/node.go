@@ -8,7 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Aliases can make a small file stand for a vast or endless one. These bound it once they are expanded.
+// Aliases can make a small file stand for a vast or endless one. These limits apply once the aliases are expanded.
 const (
 	maxValues = 1 << 20
 	maxDepth  = 100

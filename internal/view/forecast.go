@@ -144,7 +144,7 @@ func order(nodes []api.ForecastNode) string {
 	return strings.Join(names, ", ")
 }
 
-// findings gives each fix once, below at most so many of the findings that it would mend.
+// findings gives each fix once, below at most so many of the findings that have that fix.
 func findings(title string, all []api.Finding, most, width int) []string {
 	if len(all) == 0 {
 		return nil

@@ -52,7 +52,7 @@ func eksToken(ctx context.Context, host Host, cluster string) (string, error) {
 	return "k8s-aws-v1." + base64.RawURLEncoding.EncodeToString([]byte(request.URL)), nil
 }
 
-// signedAt dates a token by the clock that also decides when to renew it.
+// signedAt dates a token by the clock that also decides when the token is renewed.
 type signedAt struct {
 	signer sts.HTTPPresignerV4
 	at     time.Time

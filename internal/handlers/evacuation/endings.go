@@ -120,7 +120,7 @@ func (e *run) settle(ctx context.Context, item *ending) error {
 		}
 	}
 	if d.Alerted || notify.EndsInAlert(*d) {
-		// The outbox must have the ending before the item that tells of it goes.
+		// The outbox must have the ending before the drain's item is deleted.
 		if _, err := e.Alerts.Review(ctx); err != nil {
 			return err
 		}

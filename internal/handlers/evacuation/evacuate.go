@@ -26,7 +26,7 @@ const (
 	stackLedger = ""
 	// mostPasses stay under 25,000 history events even if each crashes six times.
 	mostPasses = 800
-	// failedPassSeconds is the wait after a pass that failed before it knew its hooks: a third of the shortest timeout.
+	// failedPassSeconds is the wait after a pass that failed before reading its hooks: a third of the shortest timeout.
 	failedPassSeconds = 10
 )
 

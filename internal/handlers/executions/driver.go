@@ -1,4 +1,4 @@
-// Package executions sees to it that an execution drives each open rotation.
+// Package executions ensures that an execution drives each open rotation.
 //
 // One execution drives every open rotation of the cluster: those whose lease names the execution, which discover lists
 // on each pass. The execution ends, or hands over, only after a list that shows no lease of its own.
@@ -71,8 +71,8 @@ func (d *Driver) lease(ctx context.Context, records []*store.Record, execution s
 	return leased, nil
 }
 
-// Drive stores rotations, and has the running execution take them up, or else a new one. It returns those that it has
-// stored, which leaves out any that somebody else was quicker to write.
+// Drive stores rotations, and has the running execution take them up, or else a new one. The result is those that the
+// call has stored, which leaves out any that somebody else was quicker to write.
 func (d *Driver) Drive(ctx context.Context, records []*store.Record) (stored []*store.Record, err error) {
 	if len(records) == 0 {
 		return nil, nil

@@ -54,7 +54,7 @@ func (x *Inspection) DrainsOnly(group *fleet.Group) bool {
 	return x.policies[group.Tags[fleet.PolicyTag]].Mode == policy.DrainOnly
 }
 
-// ReadPolicy refuses a group whose policy is at fault, and gives it the default one to be measured by.
+// ReadPolicy refuses a group whose policy is at fault, and measures that group by the default policy.
 func (x *Inspection) ReadPolicy(ctx context.Context, group *fleet.Group, f *rollout.Finding) (err error) {
 	f.Policy, err = reads.Once(x.policies, group.Tags[fleet.PolicyTag], func() (policy.Policy, error) {
 		return x.PolicyFor(ctx, api.Request{}, group)

@@ -36,7 +36,7 @@ func (in *Inspector) Proposer(ctx context.Context, groups []string) (*Proposer, 
 	return &Proposer{Inspector: in, snapshot: read, policies: map[string]policy.Policy{}, unread: unread}, err
 }
 
-// Propose makes every check, and builds the group's rotation, to follow last. The view is nil if it is refused.
+// Propose makes every check, and builds the group's rotation, to follow last. The view is nil after a refusal.
 func (p *Proposer) Propose(
 	ctx context.Context, group string, request api.Request, last *rotation.Rotation,
 ) (*rotation.View, reason.Reason, error) {

@@ -94,7 +94,7 @@ type stocktaking struct {
 	unread map[string]error
 }
 
-// readGroup makes a sweep's reads of a group, whoever rotates it. A read that fails concerns this group alone.
+// readGroup makes a sweep's reads of a group, enrolled or not. A read that fails concerns this group alone.
 func (x *stocktaking) readGroup(ctx context.Context, asg *snapshot.Group) inventory.Group {
 	group := asg.Group
 	g := inventory.Group{

@@ -24,7 +24,7 @@ func (r *Reader) Groups(ctx context.Context, names []string) (*snapshot.Snapshot
 }
 
 // Targets adds what the groups' instances run, and what each would launch now. The groups share most of the calls.
-// It returns, by name, why any could not be read.
+// The result says, by name, why any group could not be read.
 func (r *Reader) Targets(ctx context.Context, groups ...*snapshot.Group) map[string]error {
 	slices.SortFunc(groups, func(a, b *snapshot.Group) int { return strings.Compare(a.Name, b.Name) })
 	var bare []*fleet.Group
@@ -54,7 +54,7 @@ func (r *Reader) Target(ctx context.Context, asg *snapshot.Group) error {
 	return r.Targets(ctx, asg)[asg.Name]
 }
 
-// Selected names the request's groups: those that it names, those with all of its tags, or else the enrolled ones.
+// Selected names the request's groups: those given by name, those with all the given tags, or else the enrolled ones.
 func (r *Reader) Selected(ctx context.Context, request api.Request) ([]string, error) {
 	var groups []fleet.Group
 	var err error
@@ -74,7 +74,7 @@ func (r *Reader) Selected(ctx context.Context, request api.Request) ([]string, e
 	return slices.Compact(slices.Sorted(slices.Values(names))), err
 }
 
-// enrolled finds the groups that have opted in: those of this cluster, if a stack says which it is.
+// enrolled finds the groups that have opted in: those of this cluster, if a stack names one.
 func (r *Reader) enrolled(ctx context.Context) ([]fleet.Group, error) {
 	tags := map[string]string{fleet.PolicyTag: ""}
 	if r.ClusterName != "" {

@@ -163,7 +163,7 @@ func (s *step) applyControls(ctx context.Context) error {
 		g.set(rotation.ApplyControls(*g.rotation(), rotation.Controls{
 			Control: controls[g.Name], ClusterPause: status.Value.Pause, Holds: s.holds, Alarms: alarms,
 		}, s.Now()))
-		// A rotation that an alarm has paused still reads its target, since a revert lets it go on.
+		// A rotation that an alarm has paused still reads its target, since a revert ends the pause.
 		r := g.rotation()
 		g.idle = r.Paused && r.Wait.Code != rotation.AlarmFiring
 		if r.Paused && len(r.Policy.Alarms) > 0 {

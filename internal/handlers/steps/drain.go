@@ -43,7 +43,7 @@ func (s *step) drain(ctx context.Context) error {
 		}
 		return all
 	}
-	// Pods are read after the cordon, so that one which landed just before it is seen.
+	// Pods are read after the cordon, so that one which landed just before is seen.
 	if err := reads.ForDrain(ctx, s.kube, s.snapshot, s.ledger.Value, requests); err != nil {
 		return err
 	}

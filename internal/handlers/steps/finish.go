@@ -12,7 +12,7 @@ import (
 )
 
 // Finish removes every trace of each rotation that is over, and records its outcome. Given a failure that the state
-// machine has caught, it starts the undo instead.
+// machine has caught, Finish starts the undo instead.
 func (h *Handler) Finish(ctx context.Context, pass statemachine.Pass) (statemachine.Pass, error) {
 	if pass.Failure != nil {
 		return h.undo(ctx, pass)

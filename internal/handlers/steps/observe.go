@@ -15,7 +15,7 @@ import (
 )
 
 // observe reads the step's groups in one call and the cluster's nodes once, and brings each rotation up to date with
-// them. With readiness, it also reads what it takes to tell which nodes are usable.
+// them. With readiness, the read also covers what tells which nodes are usable.
 func (s *step) observe(ctx context.Context, readiness bool) (err error) {
 	if err := s.readTargets(ctx); err != nil {
 		return err
@@ -79,7 +79,7 @@ func (s *step) readActivities(ctx context.Context, g *group) (err error) {
 	return err
 }
 
-// readAttached reads each of the groups' load balancers once, however many groups it is attached to.
+// readAttached reads each of the groups' load balancers once, however many groups share one.
 func (s *step) readAttached(ctx context.Context, groups []*group) error {
 	var balancers []fleet.Balancer
 	for _, g := range groups {

@@ -11,7 +11,7 @@ import (
 	"github.com/noderoll/noderoll/statemachine"
 )
 
-// save stores a group's rotation, and then sends the notifications for what is new in it. Nodes that have ended go
+// save stores a group's rotation, and then sends the notifications for what has changed. Nodes that have ended go
 // to items of their own first, so that a crash loses none.
 func (s *step) save(ctx context.Context, g *group) error {
 	now, next := s.Now(), *g.rotation()
@@ -55,7 +55,7 @@ func (s *step) save(ctx context.Context, g *group) error {
 	return nil
 }
 
-// mark stores the rotation, and then gives its nodes the cordons, taints and annotations that it calls for.
+// mark stores the rotation, and then gives its nodes the cordons, taints and annotations that are due.
 func (s *step) mark(ctx context.Context, g *group) error {
 	markings, taintings := rotation.Markings(g.view), rotation.Taintings(g.view)
 	if len(markings)+len(taintings) == 0 {

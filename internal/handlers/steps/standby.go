@@ -83,7 +83,7 @@ func (s *step) resizeWithinMax(
 	return err
 }
 
-// resize returns the call as it was made, or nil if it is known to have had no effect. A later read settles it.
+// resize returns the call as made, or nil if the call is known to have had no effect. A later read settles the rest.
 func (s *step) resize(ctx context.Context, group string, resize capacity.Resize) (*capacity.Resize, error) {
 	made, err := s.Cloud.Resize(ctx, group, resize)
 	if cloud.Rejected(err) {
@@ -92,7 +92,7 @@ func (s *step) resize(ctx context.Context, group string, resize capacity.Resize)
 	return &made, err
 }
 
-// sizesUnchanged reads the group again. A new maximum size can lower desired capacity, so it must start from a read
+// sizesUnchanged reads the group again. A new maximum size can lower desired capacity, and must start from a read
 // made this moment.
 func (s *step) sizesUnchanged(ctx context.Context, g *group) (bool, error) {
 	asg, err := s.Cloud.GroupWithoutFacts(ctx, g.Name)

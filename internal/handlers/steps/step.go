@@ -18,14 +18,14 @@ import (
 	"github.com/noderoll/noderoll/statemachine"
 )
 
-// A lease cannot fence calls to AWS, so it outlasts a handler.
+// A lease cannot fence calls to AWS, and so must outlast a handler.
 const (
 	leaseTime   = handlers.Timeout + 3*time.Minute
 	leaseMargin = handlers.Timeout + 30*time.Second
 )
 
-// step is one run of one handler, for every group that it is due for. The groups share one read of the account and
-// the cluster. An error that concerns one group takes only that group out of the step.
+// step is one run of one handler, for every group that has work for that handler. The groups share one read of the
+// account and the cluster. An error that concerns one group takes only that group out of the step.
 type step struct {
 	*Handler
 	name   string
@@ -83,7 +83,7 @@ func (h *Handler) runStep(
 	return pass, err
 }
 
-// run does the work under the rotations' leases, stores what it has changed, and brings the pass up to date. A failed
+// run does the work under the rotations' leases, stores what has changed, and brings the pass up to date. A failed
 // call is a reason to wait. Only a failure to read or write the store is an error.
 func (s *step) run(ctx context.Context, records []*store.Record, work func(*step, context.Context) error) error {
 	s.pass.Steps++

@@ -19,7 +19,7 @@ func (sw *Sweeper) RunSoon(ctx context.Context) (api.Response, error) {
 	return api.Response{Status: api.Accepted, Message: "left to a sweep that is about to run"}, err
 }
 
-// bookSweep sees to it that a sweep is coming, and reports whether the caller is to run it now. The conditional write
+// bookSweep ensures that a sweep is coming, and reports whether the caller is to sweep now. The conditional write
 // gives each booking to one caller, however many run side by side.
 func (sw *Sweeper) bookSweep(ctx context.Context, after time.Duration) (runNow bool, err error) {
 	err = store.RetryOnConflict(func() error {

@@ -11,8 +11,8 @@ import (
 	"github.com/noderoll/noderoll/internal/rotation"
 )
 
-// rescueInterruptions starts the evacuation state machine if any instance needs it, since an event may be lost or an
-// execution dead. It returns the drains that are stored.
+// rescueInterruptions starts the evacuation state machine if any instance needs a drain, since an event may be lost or
+// an execution dead. It returns the drains that are stored.
 func (sw *Sweeper) rescueInterruptions(ctx context.Context, groups []fleet.Group) ([]interruption.Drain, error) {
 	stored, err := sw.Store.Drains(ctx)
 	hooked := slices.ContainsFunc(groups, func(g fleet.Group) bool {

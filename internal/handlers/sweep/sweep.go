@@ -71,7 +71,7 @@ func (sw *Sweeper) sweepAlerts(ctx context.Context) error {
 }
 
 func (sw *Sweeper) sweepOnce(ctx context.Context) (started []string, err error) {
-	// The status comes first: a group that it no longer shows as starting is then among the rotations.
+	// The status comes first: a group that is no longer shown as starting is then among the rotations.
 	status, err := sw.Store.ClusterStatus(ctx)
 	if err != nil {
 		return nil, err

@@ -24,7 +24,7 @@ type asked struct {
 	record *store.Record
 	// view is set if a new rotation is to start.
 	view *rotation.View
-	// hold is what would keep the sweep from starting it. urgent is the order for a rotation that is open already.
+	// hold is what would keep the sweep from starting the group. urgent is the order for an open rotation.
 	hold   reason.Reason
 	urgent *rotation.Order
 }

@@ -46,7 +46,7 @@ func (c *ClusterControls) pauseCluster(ctx context.Context, request api.Request)
 	return api.Response{Status: api.Accepted, Message: message}, err
 }
 
-// reject holds an image back from every group. The rotations that are bringing it in abort when they see that.
+// reject holds an image back from every group. The rotations to that image abort when they see the hold.
 func (c *ClusterControls) reject(ctx context.Context, request api.Request) (api.Response, error) {
 	if !fleet.IsImageID(request.Image) {
 		return api.Refuse("%.40q is not an AMI ID, such as ami-0123456789abcdef0", request.Image), nil
@@ -65,7 +65,7 @@ func (c *ClusterControls) reject(ctx context.Context, request api.Request) (api.
 	return response, err
 }
 
-// usesOf says what rejecting an image means for each group. A mistyped ID would hold nothing back, so it is refused.
+// usesOf says what rejecting an image means for each group. A mistyped ID would hold nothing back, and is refused.
 func (c *ClusterControls) usesOf(ctx context.Context, image string) (response api.Response, err error) {
 	status, err := c.Store.ClusterStatus(ctx)
 	if err != nil {

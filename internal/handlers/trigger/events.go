@@ -18,7 +18,7 @@ import (
 	"github.com/noderoll/noderoll/internal/store"
 )
 
-// spotWarning is how long before it takes an instance back EC2 says so.
+// spotWarning is the notice that EC2 gives before taking an instance back.
 const spotWarning = 2 * time.Minute
 
 const unrelated = "the event concerns no enrolled group of this cluster"

@@ -35,7 +35,7 @@ type Rotator struct {
 	Each        parallel.Each
 }
 
-// rotate starts or resumes the rotations of the request's groups. If a group that it names is refused, none starts.
+// rotate starts or resumes the rotations of the request's groups. If a named group is refused, none starts.
 func (ro *Rotator) rotate(ctx context.Context, request api.Request) (api.Response, error) {
 	names := request.Named()
 	if request.All {

@@ -90,7 +90,7 @@ func (st *Steering) viewOf(ctx context.Context, r *rotation.Rotation) (*rotation
 	return rotation.NewView(*r, read, drain.Ledger{}), nil
 }
 
-// aim names the request's node in the order. For the dry run of a force, it lists what that may delete.
+// aim names the request's node in the order. The dry run of a force also lists what may be deleted.
 func (st *Steering) aim(
 	ctx context.Context, order *rotation.Order, v *rotation.View, request api.Request,
 ) (deletes []string, err error) {
