@@ -164,6 +164,17 @@ func TestScaleInTakesTheLaunchThatFailedThoughItsNodeIsReady(t *testing.T) {
 	}
 }
 
+func TestNodeIsAWayBackUntilItHasBeenNotReadyForAMinute(t *testing.T) {
+	for notReadyFor, want := range map[time.Duration]reason.Code{20 * time.Second: WorkloadStarting, time.Minute: ""} {
+		v := view(t, "{}", 1, "a1 unready")
+		v.Snapshot.Nodes[0].ReadyChanged = now.Add(-notReadyFor)
+		v.Disruptions = []drain.Disruption{{Workload: "Deployment/shop/web", From: []string{"a1"}}}
+		if why, _ := wayBack(v, &replacement.Node{Instance: "a1", Name: "a1", Strategy: capacity.Standby}); why.Code != want {
+			t.Errorf("NotReady for %s: kept for %q, want %q", notReadyFor, why.Code, want)
+		}
+	}
+}
+
 func TestNodesInFlightAreKeptWhenTheSlotsShrink(t *testing.T) {
 	v := selectBatch(view(t, "maxSurge: 2", 3, "a1", "a2", "a3"))
 	v.Policy.MaxSurge = policy.Count(1)

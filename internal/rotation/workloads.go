@@ -171,8 +171,10 @@ func unschedulable(v *View, id cluster.WorkloadID) []*cluster.Pod {
 func wayBack(v *View, n *replacement.Node) (reason.Reason, time.Time) {
 	m := v.Members.Get(n.Instance)
 	node := m.Node
+	// A node that has only just stopped being Ready may be back in a moment.
+	dead := node == nil || !node.Ready && v.now().Sub(node.ReadyChanged) >= time.Minute
 	switch {
-	case n.IsSurplus() && m.Outdated == "", node == nil, !node.Ready, node.BadImage() != nil:
+	case n.IsSurplus() && m.Outdated == "", dead, node.BadImage() != nil:
 		return reason.Reason{}, time.Time{}
 	case v.Suspect.Exists() && !n.IsSurplus():
 		return v.Suspect.Reason, v.Suspect.Deadline
