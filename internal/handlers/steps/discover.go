@@ -86,7 +86,8 @@ func groupsOf(last statemachine.Pass, records []*store.Record) []statemachine.Gr
 		groups[i].Name = record.Group()
 		for _, g := range last.Groups {
 			if g.Name == record.Group() {
-				groups[i].HeadStartAt, groups[i].Stuck = g.HeadStartAt, g.Stuck && record.Rotation.CallFailure.Exists()
+				groups[i].HeadStartAt, groups[i].NoRefreshAt = g.HeadStartAt, g.NoRefreshAt
+				groups[i].Stuck = g.Stuck && record.Rotation.CallFailure.Exists()
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/noderoll/noderoll/internal/api"
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/sim"
@@ -116,6 +117,13 @@ func TestTargetThatChangesMidwayIsAnnouncedAndReached(t *testing.T) {
 func TestFixPublishedWhileABadImageBootsIsRolledOut(t *testing.T) {
 	t.Parallel()
 	rotate(t, "groups: [{newImage: {neverJoins: true}}]\nevents: [{at: 2m, newVersion: {}}]"+webApps, rotation.Succeeded)
+}
+
+func TestGroupThatKeepsStartingNodesIsAskedAboutARefreshOnceAMinute(t *testing.T) {
+	t.Parallel()
+	r := rotate(t, "nodes: 16\npolicy: {maxSurge: 8}", rotation.Succeeded)
+	asked := lists.Where(r.calls("DescribeInstanceRefreshes"), func(c sim.Call) bool { return c.Function == "select-batch" })
+	between(t, "reads of the group's refreshes", len(asked), 2, 1+int(r.result.Seconds)/60)
 }
 
 func TestRevertWhileABadImageBootsPutsTheGroupBack(t *testing.T) {
