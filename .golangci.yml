@@ -80,7 +80,7 @@ linters:
             - "**/internal/rotation/**"
             - "**/internal/rollout/**"
             - "**/internal/reason/**"
-            - "**/internal/snapshot/**"
+            - "**/internal/reading/**"
             - "**/internal/fit/**"
             - "**/internal/drain/**"
             - "**/internal/readiness/**"

@@ -7,12 +7,12 @@ import (
 
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/lists"
-	"github.com/noderoll/noderoll/internal/snapshot"
+	"github.com/noderoll/noderoll/internal/reading"
 )
 
 // allowance is a tally, for one pass, of the disruptions that each workload and PDB has been charged with.
 type allowance struct {
-	snapshot *snapshot.Snapshot
+	reading *reading.Reading
 	// disruptions is the ledger's list with this pass's added. index finds a workload in it.
 	disruptions []Disruption
 	index       map[cluster.WorkloadID]int
@@ -26,9 +26,9 @@ type allowance struct {
 	gainsTaken map[cluster.WorkloadID]int
 }
 
-func newAllowance(s *snapshot.Snapshot, ledger Ledger) *allowance {
+func newAllowance(s *reading.Reading, ledger Ledger) *allowance {
 	a := &allowance{
-		snapshot:    s,
+		reading:     s,
 		disruptions: slices.Clone(ledger.Disruptions),
 		index:       map[cluster.WorkloadID]int{},
 		stale:       map[cluster.WorkloadID]bool{},
@@ -59,14 +59,14 @@ func RecreatedLate(id cluster.WorkloadID) bool {
 
 // perNode is true of a pod that belongs to its node. That includes a pinned Deployment's, if its owner says so or an
 // operator makes one for each node and gives it no PDB, as Rook does its crash collectors.
-func perNode(s *snapshot.Snapshot, pod *cluster.Pod) bool {
+func perNode(s *reading.Reading, pod *cluster.Pod) bool {
 	return pod.BelongsToNode() ||
 		pod.Placement.Pinned && (pod.SafeToEvict || s.Workloads[pod.Owner].Operated && s.PDB(pod) == nil)
 }
 
 // HasSuccessor is false of a pod that nothing is expected to make up for elsewhere. It needs no room, and its
 // workload is not waited for.
-func HasSuccessor(s *snapshot.Snapshot, pod *cluster.Pod) bool {
+func HasSuccessor(s *reading.Reading, pod *cluster.Pod) bool {
 	return pod.Owner != "" && !perNode(s, pod) && localVolume(s, pod) == ""
 }
 
@@ -84,7 +84,7 @@ func (a *allowance) takeGain(id cluster.WorkloadID, pending, least int) bool {
 	if pending == 0 || a.stale[id] {
 		return false
 	}
-	health := a.snapshot.Health(id)
+	health := a.reading.Health(id)
 	if health.Ready-a.gainsTaken[id] <= max(least, health.Desired-pending) {
 		return false
 	}
@@ -98,7 +98,7 @@ func (a *allowance) spend(pod *cluster.Pod) {
 		return
 	}
 	a.byWorkload[pod.Owner]++
-	if pdb := a.snapshot.PDB(pod); pdb != nil {
+	if pdb := a.reading.PDB(pod); pdb != nil {
 		a.byPDB[pdb]++
 	}
 }
@@ -107,9 +107,9 @@ func (a *allowance) spend(pod *cluster.Pod) {
 func (a *allowance) record(pod *cluster.Pod, options Options) *Disruption {
 	d := a.entry(pod, options, options.needsWayBack(pod))
 	if d.Expected {
-		d.Ready = a.snapshot.Health(pod.Owner).Ready
+		d.Ready = a.reading.Health(pod.Owner).Ready
 	}
-	d.Expected, d.Since, d.Short, d.Version, d.Restart = false, a.snapshot.Now, 0, "", nil
+	d.Expected, d.Since, d.Short, d.Version, d.Restart = false, a.reading.Now, 0, "", nil
 	a.describe(d, pod)
 	return d
 }
@@ -121,11 +121,11 @@ func (a *allowance) expect(pod *cluster.Pod, options Options) *Disruption {
 
 func (a *allowance) entry(pod *cluster.Pod, options Options, withNode bool) *Disruption {
 	if a.disruption(pod.Owner) == nil {
-		_, listed := a.snapshot.Workloads[pod.Owner]
+		_, listed := a.reading.Workloads[pod.Owner]
 		a.index[pod.Owner] = len(a.disruptions)
 		a.disruptions = append(a.disruptions, Disruption{
-			Workload: pod.Owner, Unlisted: !listed, Expected: true, Since: a.snapshot.Now,
-			Ready: a.snapshot.Health(pod.Owner).Ready, Lacking: options.Lacking[pod.Owner],
+			Workload: pod.Owner, Unlisted: !listed, Expected: true, Since: a.reading.Now,
+			Ready: a.reading.Health(pod.Owner).Ready, Lacking: options.Lacking[pod.Owner],
 		})
 		a.describe(a.disruption(pod.Owner), pod)
 		a.size++
@@ -144,7 +144,7 @@ func (a *allowance) entry(pod *cluster.Pod, options Options, withNode bool) *Dis
 func (a *allowance) describe(d *Disruption, pod *cluster.Pod) {
 	d.Startup, d.Images = max(d.Startup, pod.Startup), pod.Images
 	d.Optional = pod.EndsByItself() || pod.MayExit && pod.SafeToEvict
-	if a.snapshot.NeedsPodsListed(pod.Owner) || len(pod.Claims) > 0 {
+	if a.reading.NeedsPodsListed(pod.Owner) || len(pod.Claims) > 0 {
 		d.Grace = pod.Grace
 	}
 	if RecreatedLate(pod.Owner) {

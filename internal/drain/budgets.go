@@ -28,22 +28,22 @@ const schedulingGrace = 3 * time.Minute
 // expendable is true of a pod that no budget of noderoll's own protects.
 func (c *Checker) expendable(pod *cluster.Pod) bool {
 	// Replicas that may lose their local data must still not lose it together.
-	replaced := HasSuccessor(c.snapshot, pod) || pod.Owner != "" && localVolume(c.snapshot, pod) != ""
+	replaced := HasSuccessor(c.reading, pod) || pod.Owner != "" && localVolume(c.reading, pod) != ""
 	if !pod.Ready || !replaced || c.borrowed[pod.UID] {
 		return true
 	}
-	return c.node.Ending && slices.ContainsFunc(c.snapshot.Unscheduled(), func(other *cluster.Pod) bool {
-		return other.Owner == pod.Owner && c.snapshot.Now.Sub(other.Created) >= schedulingGrace
+	return c.node.Ending && slices.ContainsFunc(c.reading.Unscheduled(), func(other *cluster.Pod) bool {
+		return other.Owner == pod.Owner && c.reading.Now.Sub(other.Created) >= schedulingGrace
 	})
 }
 
 // lastReadyPod keeps a Deployment of several replicas from having none, which a generous PDB would allow.
 func lastReadyPod(c *Checker, pod *cluster.Pod) Verdict {
-	health := c.snapshot.Health(pod.Owner)
+	health := c.reading.Health(pod.Owner)
 	ready := health.Ready - c.allowance.byWorkload[pod.Owner]
 	if c.allowance.stale[pod.Owner] {
 		// The status may not show the last eviction yet, which took at most what the PDB allows.
-		if pdb := c.snapshot.PDB(pod); pdb != nil {
+		if pdb := c.reading.PDB(pod); pdb != nil {
 			ready = min(ready, pdb.Healthy-c.allowance.byPDB[pdb])
 		}
 	}
@@ -59,7 +59,7 @@ func lastReadyPod(c *Checker, pod *cluster.Pod) Verdict {
 }
 
 func heldByPDB(c *Checker, pod *cluster.Pod) Verdict {
-	pdb := c.snapshot.PDB(pod)
+	pdb := c.reading.PDB(pod)
 	if pdb == nil {
 		return Verdict{}
 	}
@@ -97,16 +97,16 @@ func pdbReason(pod *cluster.Pod, pdb *cluster.PDB) reason.Reason {
 }
 
 func heldByImpliedBudget(c *Checker, pod *cluster.Pod) Verdict {
-	if c.snapshot.PDB(pod) != nil || c.expendable(pod) {
+	if c.reading.PDB(pod) != nil || c.expendable(pod) {
 		return Verdict{}
 	}
-	health, lacking := c.snapshot.Health(pod.Owner), c.options.Lacking[pod.Owner]
-	if d := c.allowance.disruption(pod.Owner); d != nil && !d.sizeKnown(c.snapshot) {
+	health, lacking := c.reading.Health(pod.Owner), c.options.Lacking[pod.Owner]
+	if d := c.allowance.disruption(pod.Owner); d != nil && !d.sizeKnown(c.reading) {
 		health.Desired = max(health.Desired, d.Ready)
 	}
 	// Pods that were down before any drain began will not come back by themselves. A Deployment's budget is for the
 	// rest of its pods. Another workload may need a quorum, or be failing to create pods.
-	if pod.Owner.Kind() == cluster.DeploymentKind && c.snapshot.Workloads[pod.Owner].Pods >= health.Desired {
+	if pod.Owner.Kind() == cluster.DeploymentKind && c.reading.Workloads[pod.Owner].Pods >= health.Desired {
 		health.Desired, lacking = max(health.Ready, health.Desired-lacking), 0
 	}
 	down, limit := health.Desired-health.Ready, ImpliedBudget(pod.Owner, health.Desired)

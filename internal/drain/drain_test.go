@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/noderoll/noderoll/internal/cluster"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
-	"github.com/noderoll/noderoll/internal/snapshot"
 )
 
 var (
@@ -21,7 +21,7 @@ var (
 
 // scene has one of web's four pods on the cordoned node "old", and an empty node "new" with two CPUs.
 type scene struct {
-	*snapshot.Snapshot
+	*reading.Reading
 	pod     *cluster.Pod
 	request Request
 	ledger  Ledger
@@ -36,7 +36,7 @@ func newScene() *scene {
 	return &scene{
 		pod:     pod,
 		request: Request{Options: Options{Watcher: "r1", StartFirst: true}, Renewed: true, Nodes: []Node{{Name: "old", CordonedAt: now}}},
-		Snapshot: &snapshot.Snapshot{
+		Reading: &reading.Reading{
 			Now: now, MayRestart: true, PDBs: cluster.IndexPDBs(nil), Volumes: map[string]cluster.Volume{},
 			Nodes: []*cluster.Node{
 				{Name: "old", Ready: true, Marks: cluster.Marks{Cordon: true}}, {Name: "new", Ready: true, Allocatable: cpus(2)},
@@ -67,7 +67,7 @@ func (s *scene) add(node string, requests cluster.Resources) *cluster.Pod {
 	return pod
 }
 
-func (s *scene) decide() Plan { return Decide(s.Snapshot, s.ledger, []Request{s.request}) }
+func (s *scene) decide() Plan { return Decide(s.Reading, s.ledger, []Request{s.request}) }
 
 // fate is what a plan does with the pod, and the code of the reason if the pod is expected to stay.
 func fate(p Plan, pod *cluster.Pod) string {
@@ -203,7 +203,7 @@ func TestWhenAWorkloadHasRecovered(t *testing.T) {
 		if c.workload != nil {
 			s.Workloads[web] = *c.workload
 		}
-		if got := len(Ledger{Disruptions: []Disruption{d}}.Observe(s.Snapshot).Disruptions) == 0; got != c.want {
+		if got := len(Ledger{Disruptions: []Disruption{d}}.Observe(s.Reading).Disruptions) == 0; got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

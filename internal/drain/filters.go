@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/noderoll/noderoll/internal/cluster"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
-	"github.com/noderoll/noderoll/internal/snapshot"
 	"github.com/noderoll/noderoll/internal/words"
 )
 
@@ -82,7 +82,7 @@ const (
 
 // Checker runs the filters on pods.
 type Checker struct {
-	snapshot  *snapshot.Snapshot
+	reading   *reading.Reading
 	options   Options
 	allowance *allowance
 	// node is the drain that the pods belong to. It is zero in a prediction.
@@ -93,8 +93,8 @@ type Checker struct {
 }
 
 // NewChecker predicts what a drain would say of pods, were it the only one in the cluster.
-func NewChecker(s *snapshot.Snapshot, options Options) *Checker {
-	return &Checker{snapshot: s, options: options, allowance: newAllowance(s, Ledger{})}
+func NewChecker(s *reading.Reading, options Options) *Checker {
+	return &Checker{reading: s, options: options, allowance: newAllowance(s, Ledger{})}
 }
 
 // Check gives the verdict on a pod.
@@ -136,7 +136,7 @@ func blocksForGood(r reason.Reason, fix string) Verdict {
 const annotate = "annotate it " + cluster.SafeToEvictAnnotation + "=true"
 
 func unread(c *Checker, pod *cluster.Pod) Verdict {
-	s := c.snapshot
+	s := c.reading
 	if s.Workloads != nil && s.PDBs != nil && (s.Volumes != nil || len(pod.Claims) == 0) {
 		return Verdict{}
 	}
@@ -144,7 +144,7 @@ func unread(c *Checker, pod *cluster.Pod) Verdict {
 }
 
 func localData(c *Checker, pod *cluster.Pod) Verdict {
-	volume := localVolume(c.snapshot, pod)
+	volume := localVolume(c.reading, pod)
 	if volume == "" || pod.DiscardsData {
 		return Verdict{}
 	}
@@ -162,7 +162,7 @@ func batchWork(_ *Checker, pod *cluster.Pod) Verdict {
 }
 
 func protected(c *Checker, pod *cluster.Pod) Verdict {
-	lapsed := pod.ProtectedFor > 0 && c.snapshot.Now.Sub(pod.Created) >= pod.ProtectedFor
+	lapsed := pod.ProtectedFor > 0 && c.reading.Now.Sub(pod.Created) >= pod.ProtectedFor
 	if pod.Protection == "" || lapsed || pod.SafeToEvict {
 		return Verdict{}
 	}
@@ -182,7 +182,7 @@ func unowned(_ *Checker, pod *cluster.Pod) Verdict {
 }
 
 func pinned(c *Checker, pod *cluster.Pod) Verdict {
-	if !pod.Placement.Pinned || !HasSuccessor(c.snapshot, pod) {
+	if !pod.Placement.Pinned || !HasSuccessor(c.reading, pod) {
 		return Verdict{}
 	}
 	return blocksForGood(about(pod, PodPinned, "of %s can run on this node only", pod.Owner),
@@ -190,7 +190,7 @@ func pinned(c *Checker, pod *cluster.Pod) Verdict {
 }
 
 func overlappingPDBs(c *Checker, pod *cluster.Pod) Verdict {
-	pdbs := c.snapshot.PDBs.Covering(pod)
+	pdbs := c.reading.PDBs.Covering(pod)
 	if len(pdbs) <= 1 {
 		return Verdict{}
 	}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/lists"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
-	"github.com/noderoll/noderoll/internal/snapshot"
 )
 
 const (
@@ -90,20 +90,20 @@ func (d Disruption) Deadline(clock reason.Clock, timeout time.Duration) time.Tim
 func (d Disruption) Begun() bool { return !d.Expected || d.Restart != nil && !d.Restart.Refused }
 
 // unreported is true while the workload's status may be from before the last eviction.
-func (d Disruption) unreported(s *snapshot.Snapshot) bool {
+func (d Disruption) unreported(s *reading.Reading) bool {
 	version := s.Health(d.Workload).Version
 	return !d.Expected && version != "" && (version == d.Version || d.Version == "" && s.Now.Sub(d.Since) < statusLag)
 }
 
-// sizeKnown reports whether the snapshot says how many pods the workload wants. One that has been deleted wants none.
-func (d Disruption) sizeKnown(s *snapshot.Snapshot) bool {
+// sizeKnown reports whether the reading says how many pods the workload wants. One that has been deleted wants none.
+func (d Disruption) sizeKnown(s *reading.Reading) bool {
 	_, listed := s.Workloads[d.Workload]
 	return listed || !d.Unlisted
 }
 
 // recovered asks no more of a workload than it had at the start: a pod that was Pending then may have run on a surge
 // node meanwhile.
-func (d Disruption) recovered(s *snapshot.Snapshot) bool {
+func (d Disruption) recovered(s *reading.Reading) bool {
 	health := s.Health(d.Workload)
 	// An unknown controller does not say how many pods it wants, so it is taken to want as many as before.
 	if !d.sizeKnown(s) && (!d.Optional || s.Now.Sub(d.Since) < d.Grace+recreationLag) {
@@ -113,7 +113,7 @@ func (d Disruption) recovered(s *snapshot.Snapshot) bool {
 }
 
 // withProgress gives the next pod its full time when one has come back: a StatefulSet starts its pods in turn.
-func (d Disruption) withProgress(s *snapshot.Snapshot) Disruption {
+func (d Disruption) withProgress(s *reading.Reading) Disruption {
 	switch short := d.Ready - s.Health(d.Workload).Ready; {
 	case d.unreported(s):
 	case d.Short == 0:
@@ -125,13 +125,13 @@ func (d Disruption) withProgress(s *snapshot.Snapshot) Disruption {
 }
 
 // restarting is true while the Deployment has the ledger's stamp, and still has a pod from before it.
-func (d Disruption) restarting(s *snapshot.Snapshot) bool {
+func (d Disruption) restarting(s *reading.Reading) bool {
 	workload := s.Workloads[d.Workload]
 	return d.Restart != nil && workload.RestartedAt == d.Restart.Stamp && workload.RollingOut
 }
 
 // stillWaiting is true while the workload shows no sign of having lost any of the pods that are to leave.
-func (d Disruption) stillWaiting(s *snapshot.Snapshot) bool {
+func (d Disruption) stillWaiting(s *reading.Reading) bool {
 	left := slices.ContainsFunc(d.From, func(name string) bool {
 		node := s.Node(name)
 		runs := slices.ContainsFunc(s.PodsToEvict(name), func(pod *cluster.Pod) bool { return pod.Owner == d.Workload })
@@ -143,7 +143,7 @@ func (d Disruption) stillWaiting(s *snapshot.Snapshot) bool {
 }
 
 // abandoned is true once none of the nodes that the pods were to leave is cordoned or gone.
-func (d Disruption) abandoned(s *snapshot.Snapshot) bool {
+func (d Disruption) abandoned(s *reading.Reading) bool {
 	return len(d.From) > 0 && !slices.ContainsFunc(d.From, func(name string) bool {
 		node := s.Node(name)
 		return node == nil || node.Marks.Cordon
@@ -151,7 +151,7 @@ func (d Disruption) abandoned(s *snapshot.Snapshot) bool {
 }
 
 // Observe notes the expected disruptions that have happened, and drops the workloads that have recovered.
-func (l Ledger) Observe(s *snapshot.Snapshot) Ledger {
+func (l Ledger) Observe(s *reading.Reading) Ledger {
 	if s.Workloads == nil {
 		return l
 	}

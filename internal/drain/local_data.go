@@ -6,8 +6,8 @@ import (
 
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/lists"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
-	"github.com/noderoll/noderoll/internal/snapshot"
 )
 
 // NodeHasLocalData is the reason to keep an instance that holds a PersistentVolume's data, whatever its pods do.
@@ -15,12 +15,12 @@ const NodeHasLocalData reason.Code = "NodeHasLocalData"
 
 // isLocal reports whether the volume's data lives on one node. A driver's own label pins a volume if only one node has
 // that label.
-func isLocal(s *snapshot.Snapshot, volume cluster.Volume) bool {
+func isLocal(s *reading.Reading, volume cluster.Volume) bool {
 	return volume.Local || volume.Pinned && lists.Count(s.Nodes, volume.Placement.Selects) == 1
 }
 
 // localVolume names a volume of the pod whose data lives on its node, or is empty.
-func localVolume(s *snapshot.Snapshot, pod *cluster.Pod) string {
+func localVolume(s *reading.Reading, pod *cluster.Pod) string {
 	for _, claim := range pod.Claims {
 		if volume := s.Volumes[claim]; isLocal(s, volume) {
 			return volume.Name
@@ -30,7 +30,7 @@ func localVolume(s *snapshot.Snapshot, pod *cluster.Pod) string {
 }
 
 // ExpendableClaims lists the claims of a node's pods whose data may end with the node.
-func ExpendableClaims(s *snapshot.Snapshot, node string) []string {
+func ExpendableClaims(s *reading.Reading, node string) []string {
 	var claims []string
 	for _, pod := range s.Pods[node] {
 		claims = append(claims, pod.EphemeralClaims...)
@@ -43,14 +43,14 @@ func ExpendableClaims(s *snapshot.Snapshot, node string) []string {
 
 // LocalData finds the data that would end with a node.
 type LocalData struct {
-	snapshot *snapshot.Snapshot
+	reading *reading.Reading
 	// claims are those whose volumes have a node affinity that may name a single node, in order.
 	claims []string
 }
 
-// NewLocalData needs a snapshot with the volumes.
-func NewLocalData(s *snapshot.Snapshot) LocalData {
-	l := LocalData{snapshot: s}
+// NewLocalData needs a reading with the volumes.
+func NewLocalData(s *reading.Reading) LocalData {
+	l := LocalData{reading: s}
 	for claim, volume := range s.Volumes {
 		if volume.Bound && (volume.Local || volume.Pinned) {
 			l.claims = append(l.claims, claim)
@@ -68,7 +68,7 @@ func (l LocalData) On(node *cluster.Node, expendable []string) reason.Reason {
 
 // AllOn is On, with a reason for each claim.
 func (l LocalData) AllOn(node *cluster.Node, expendable []string) (reasons []reason.Reason) {
-	s := l.snapshot
+	s := l.reading
 	claims := lists.Where(l.claims, func(claim string) bool {
 		volume := s.Volumes[claim]
 		return volume.Placement.Selects(node)

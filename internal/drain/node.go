@@ -7,7 +7,7 @@ import (
 
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/lists"
-	"github.com/noderoll/noderoll/internal/snapshot"
+	"github.com/noderoll/noderoll/internal/reading"
 )
 
 // operatorTime is how long an operator gets to move a pod, or lift its PDB, before the node's other pods leave.
@@ -27,12 +27,12 @@ type nodeDrain struct {
 // prepare finds out whether the node can be emptied, and if so reserves room for its pods.
 func (p *planner) prepare(node Node, request *Request) *nodeDrain {
 	d := &nodeDrain{
-		Node: node, request: request, checker: p.checker(node, request.Options), pods: p.snapshot.PodsToEvict(node.Name),
+		Node: node, request: request, checker: p.checker(node, request.Options), pods: p.reading.PodsToEvict(node.Name),
 	}
 	for _, pod := range d.pods {
 		if verdict := d.checker.Blocker(pod); verdict.Exists() && verdict.Action == Keep {
 			p.reasons[pod.UID], d.stuck = verdict.Reason, !node.Ending && !node.WillBeForced
-		} else if HasSuccessor(p.snapshot, pod) && !p.allowance.restarted(pod) {
+		} else if HasSuccessor(p.reading, pod) && !p.allowance.restarted(pod) {
 			d.moving = append(d.moving, pod)
 		}
 	}
@@ -117,7 +117,7 @@ func findLeaving(drains []*nodeDrain) *cluster.Pod {
 		if d.OnHold || d.stuck {
 			continue
 		}
-		for _, pod := range d.next(d.checker.snapshot) {
+		for _, pod := range d.next(d.checker.reading) {
 			action := d.checker.Check(pod).Action
 			if slices.Contains(d.moving, pod) && !d.checker.roomless[pod.UID] && (action == Evict || action == Restart) {
 				return pod
@@ -144,14 +144,14 @@ func (p *planner) drain(d *nodeDrain) {
 	case !d.ForcedAt.IsZero():
 		p.force(d)
 	default:
-		p.evictFrom(d, d.next(p.snapshot))
+		p.evictFrom(d, d.next(p.reading))
 	}
 }
 
 // next lists the pods whose turn it is. Those that may prove impossible to move go first, so that the rest are not
 // disturbed for nothing. A pod that tolerates the cordon does too, while its node is still the fuller one. The pods
 // that belong to the node go last, since the others may be using them.
-func (d *nodeDrain) next(s *snapshot.Snapshot) []*cluster.Pod {
+func (d *nodeDrain) next(s *reading.Reading) []*cluster.Pod {
 	// An operator may want a workload's other pods off the node before it moves the one that its PDB holds.
 	doubtful := map[cluster.WorkloadID]bool{}
 	for _, pod := range d.pods {

@@ -7,8 +7,8 @@ import (
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/fit"
 	"github.com/noderoll/noderoll/internal/lists"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
-	"github.com/noderoll/noderoll/internal/snapshot"
 )
 
 // mostEvictions keeps one pass short, however many nodes are being drained.
@@ -21,7 +21,7 @@ type Plan struct {
 	// Ledger includes these calls, and must be stored before any is made.
 	Ledger Ledger
 
-	snapshot *snapshot.Snapshot
+	reading  *reading.Reading
 	requests []Request
 	halt     reason.Reason
 	// refused is the ledger as it should be if no eviction is accepted.
@@ -52,10 +52,10 @@ type planner struct {
 }
 
 // Decide says which pods go now.
-func Decide(s *snapshot.Snapshot, ledger Ledger, requests []Request) Plan {
+func Decide(s *reading.Reading, ledger Ledger, requests []Request) Plan {
 	p := &planner{
 		Plan: Plan{
-			snapshot: s, requests: requests, removals: map[string]removal{}, reasons: map[string]reason.Reason{},
+			reading: s, requests: requests, removals: map[string]removal{}, reasons: map[string]reason.Reason{},
 		},
 		allowance:    newAllowance(s, ledger),
 		destinations: newDestinations(s, ledger, requests),
@@ -114,19 +114,19 @@ func (p *planner) evict(pod *cluster.Pod, c *Checker, action Action) {
 
 // awaits reports whether the pod's workload is expected to make up for it.
 func (c *Checker) awaits(pod *cluster.Pod) bool {
-	return pod.Ready && HasSuccessor(c.snapshot, pod) && !c.borrowed[pod.UID]
+	return pod.Ready && HasSuccessor(c.reading, pod) && !c.borrowed[pod.UID]
 }
 
 func (p *planner) checker(node Node, options Options) *Checker {
 	return &Checker{
-		snapshot: p.snapshot, options: options, allowance: p.allowance, node: node,
+		reading: p.reading, options: options, allowance: p.allowance, node: node,
 		roomless: map[string]bool{}, borrowed: map[string]bool{},
 	}
 }
 
 // evictEarly uses the room and allowance that are left once the pods on the request's cordoned nodes have had theirs.
 func (p *planner) evictEarly(request *Request, drains []*nodeDrain) {
-	s, room := p.snapshot, p.destinations.room(request.Early.Destinations)
+	s, room := p.reading, p.destinations.room(request.Early.Destinations)
 	wantedWorkloads, wantedPDBs := map[cluster.WorkloadID]bool{}, map[*cluster.PDB]bool{}
 	for _, d := range drains {
 		for _, pod := range d.moving {

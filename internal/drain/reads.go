@@ -6,16 +6,16 @@ import (
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/fit"
 	"github.com/noderoll/noderoll/internal/lists"
-	"github.com/noderoll/noderoll/internal/snapshot"
+	"github.com/noderoll/noderoll/internal/reading"
 )
 
 // mostSearched bounds the nodes read in one pass to find room for pods.
 const mostSearched = 200
 
 // Reads says what a pass must read, so that it need not list every pod. Ask in the order of the methods: each
-// answer depends on what the one before has added to the snapshot.
+// answer depends on what the one before has added to the reading.
 type Reads struct {
-	Snapshot *snapshot.Snapshot
+	Reading  *reading.Reading
 	Ledger   Ledger
 	Requests []Request
 }
@@ -45,7 +45,7 @@ func (r Reads) mayEvict() []*cluster.Pod {
 	var pods []*cluster.Pod
 	for _, request := range r.Requests {
 		for _, name := range request.sources() {
-			pods = append(pods, r.Snapshot.PodsToEvict(name)...)
+			pods = append(pods, r.Reading.PodsToEvict(name)...)
 		}
 	}
 	return pods
@@ -69,7 +69,7 @@ func (r Reads) Workloads() []cluster.WorkloadID {
 	for _, d := range r.Ledger.Disruptions {
 		ids = append(ids, d.Workload)
 	}
-	ids = lists.Where(ids, r.Snapshot.NeedsPodsListed)
+	ids = lists.Where(ids, r.Reading.NeedsPodsListed)
 	for _, request := range r.Requests {
 		ids = append(ids, request.ReadWorkloads...)
 	}
@@ -80,7 +80,7 @@ func (r Reads) Workloads() []cluster.WorkloadID {
 // NeedsVolumes reports whether any pod that might move has a claim.
 func (r Reads) NeedsVolumes() bool {
 	hasClaim := func(pod *cluster.Pod) bool { return len(pod.Claims) > 0 }
-	for _, pods := range r.Snapshot.WorkloadPods {
+	for _, pods := range r.Reading.WorkloadPods {
 		if slices.ContainsFunc(pods, hasClaim) {
 			return true
 		}
@@ -91,7 +91,7 @@ func (r Reads) NeedsVolumes() bool {
 
 // MoreNodes are further nodes to read, for the pods that fit none of the nodes read so far.
 func (r Reads) MoreNodes() []string {
-	s, d := r.Snapshot, newDestinations(r.Snapshot, r.Ledger, r.Requests)
+	s, d := r.Reading, newDestinations(r.Reading, r.Ledger, r.Requests)
 	open, room := d.open, d.room(d.open)
 	var pods []*cluster.Pod
 	for _, request := range r.Requests {

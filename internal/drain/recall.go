@@ -37,11 +37,11 @@ func (p *planner) recall(request *Request) {
 	}
 	c := p.checker(Node{}, request.Options)
 	// A pod that is down has nothing to lose on a node that is not quite usable.
-	anywhere := p.destinations.room(openNodes(p.snapshot, nil))
+	anywhere := p.destinations.room(openNodes(p.reading, nil))
 	for _, pod := range request.Recall {
 		_, planned := p.removals[pod.UID]
-		action, pdb := c.Check(pod).Action, p.snapshot.PDB(pod)
-		held := pdb != nil && pdb.KeepsUnhealthyPods() || request.Refusals.outlasted(pod.Owner, p.snapshot.Now)
+		action, pdb := c.Check(pod).Action, p.reading.PDB(pod)
+		held := pdb != nil && pdb.KeepsUnhealthyPods() || request.Refusals.outlasted(pod.Owner, p.reading.Now)
 		kept := pod.CrashLooping && !pod.Ready && held
 		switch {
 		case planned || action == Keep || action != Evict && !kept:

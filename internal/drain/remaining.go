@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/noderoll/noderoll/internal/cluster"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
-	"github.com/noderoll/noderoll/internal/snapshot"
 	"github.com/noderoll/noderoll/internal/words"
 )
 
@@ -27,7 +27,7 @@ const (
 
 // Remaining is what is left on a node.
 type Remaining struct {
-	// Unknown is set if the snapshot cannot show the node to be empty. The other fields are then zero.
+	// Unknown is set if the reading cannot show the node to be empty. The other fields are then zero.
 	Unknown reason.Reason
 	// Pods keep the instance from being terminated. Stopping is a reason that names them.
 	Pods     []*cluster.Pod
@@ -39,8 +39,8 @@ type Remaining struct {
 // Empty reports whether the node is known to have no pod left to wait for.
 func (r Remaining) Empty() bool { return !r.Unknown.Exists() && len(r.Pods) == 0 }
 
-// RemainingOn needs a snapshot in which the node's pods were read after its cordon.
-func RemainingOn(s *snapshot.Snapshot, n Node) Remaining {
+// RemainingOn needs a reading in which the node's pods were read after its cordon.
+func RemainingOn(s *reading.Reading, n Node) Remaining {
 	node := s.Node(n.Name)
 	if !s.HasPods(n.Name) || node != nil && !node.Marks.Cordon {
 		return Remaining{Unknown: reason.New(NotCordoned, "%s is not cordoned yet", n.Name)}
@@ -89,7 +89,7 @@ func stopping(pods []*cluster.Pod, now time.Time) reason.Reason {
 
 // AttachedVolumes lists the volumes of evicted pods that the node still holds. Those of the pods that stay with the
 // node, such as a DaemonSet's, stay too.
-func AttachedVolumes(s *snapshot.Snapshot, node string) []string {
+func AttachedVolumes(s *reading.Reading, node string) []string {
 	inUse := map[string]bool{}
 	for _, pod := range s.Pods[node] {
 		for _, claim := range pod.Claims {

@@ -1,5 +1,5 @@
 // Package drain decides which pods leave which nodes in one pass. Like kubectl's drain it is an ordered list of pod
-// filters, but it never blocks: a caller reads a snapshot, carries out a Plan, and comes back later. It knows
+// filters, but it never blocks: a caller takes a reading, carries out a Plan, and comes back later. It knows
 // nothing of why the nodes are being drained.
 package drain
 
@@ -9,8 +9,8 @@ import (
 
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/lists"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
-	"github.com/noderoll/noderoll/internal/snapshot"
 )
 
 // Options are a caller's settings.
@@ -103,7 +103,7 @@ type EarlyPod struct {
 }
 
 // openNodes are the nodes of the whole cluster that take pods and are not on their way out, newest first.
-func openNodes(s *snapshot.Snapshot, requests []Request) []*cluster.Node {
+func openNodes(s *reading.Reading, requests []Request) []*cluster.Node {
 	var startupTaints []string
 	for _, r := range requests {
 		startupTaints = append(startupTaints, r.StartupTaints...)

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/noderoll/noderoll/internal/cluster"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
-	"github.com/noderoll/noderoll/internal/snapshot"
 )
 
 // The reasons that the cluster gives.
@@ -21,9 +21,9 @@ const (
 
 // Result is what came of a plan.
 type Result struct {
-	// Snapshot shows the removed pods as terminating. Ledger leaves out the evictions that were refused.
-	Snapshot *snapshot.Snapshot
-	Ledger   Ledger
+	// Reading shows the removed pods as terminating. Ledger leaves out the evictions that were refused.
+	Reading *reading.Reading
+	Ledger  Ledger
 	// Evictions counts the accepted ones, by watcher.
 	Evictions map[string]int
 	// Refusals has each request's, by watcher, with this pass's added.
@@ -52,7 +52,7 @@ type Progress struct {
 
 // Result takes in the cluster's answers to Evict, and to as much of Restart as was carried out.
 func (p Plan) Result(evictions, restarts []cluster.Answer) Result {
-	s, reasons := p.snapshot, maps.Clone(p.reasons)
+	s, reasons := p.reading, maps.Clone(p.reasons)
 	result := Result{Evictions: map[string]int{}, Refusals: map[string]Refusals{}, Nodes: map[string]Progress{}}
 	removed := slices.Clone(p.Delete)
 	for i, pod := range p.Evict {
@@ -72,13 +72,13 @@ func (p Plan) Result(evictions, restarts []cluster.Answer) Result {
 		}
 	}
 	ledger := p.settle(removed, restarts)
-	result.Snapshot, result.Ledger = s.WithTerminating(removed), p.refused
+	result.Reading, result.Ledger = s.WithTerminating(removed), p.refused
 	result.Ledger.Disruptions = ledger.disruptions
 	gone := newDepartures(s, removed)
 	for _, request := range p.requests {
 		result.Refusals[request.Watcher] = request.Refusals.with(request.Recall, reasons, s.Now)
 		for _, node := range request.Nodes {
-			result.Nodes[node.Name] = p.progress(result.Snapshot, node, gone, reasons, ledger)
+			result.Nodes[node.Name] = p.progress(result.Reading, node, gone, reasons, ledger)
 		}
 	}
 	return result
@@ -86,10 +86,10 @@ func (p Plan) Result(evictions, restarts []cluster.Answer) Result {
 
 // settle records the removals and restarts that took place, and which status each has made stale.
 func (p Plan) settle(removed []*cluster.Pod, restarts []cluster.Answer) *allowance {
-	ledger := newAllowance(p.snapshot, p.refused)
+	ledger := newAllowance(p.reading, p.refused)
 	for _, pod := range removed {
 		if removal := p.removals[pod.UID]; removal.awaited {
-			ledger.record(pod, removal.Options).Version = p.snapshot.Workloads[pod.Owner].Version
+			ledger.record(pod, removal.Options).Version = p.reading.Workloads[pod.Owner].Version
 		}
 	}
 	for i, restart := range p.Restart[:len(restarts)] {
@@ -109,7 +109,7 @@ type departures struct {
 	pdbs      map[*cluster.PDB]bool
 }
 
-func newDepartures(s *snapshot.Snapshot, pods []*cluster.Pod) departures {
+func newDepartures(s *reading.Reading, pods []*cluster.Pod) departures {
 	d := departures{map[string]bool{}, map[cluster.WorkloadID]bool{}, map[*cluster.PDB]bool{}}
 	for _, pod := range pods {
 		pdb := s.PDB(pod)
@@ -119,7 +119,7 @@ func newDepartures(s *snapshot.Snapshot, pods []*cluster.Pod) departures {
 }
 
 func (p Plan) progress(
-	s *snapshot.Snapshot, node Node, gone departures, reasons map[string]reason.Reason, ledger *allowance,
+	s *reading.Reading, node Node, gone departures, reasons map[string]reason.Reason, ledger *allowance,
 ) Progress {
 	result := Progress{Remaining: RemainingOn(s, node), Expendable: ExpendableClaims(s, node.Name)}
 	for _, pod := range s.MovablePods(node.Name) {

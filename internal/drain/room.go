@@ -9,8 +9,8 @@ import (
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/fit"
 	"github.com/noderoll/noderoll/internal/lists"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
-	"github.com/noderoll/noderoll/internal/snapshot"
 )
 
 // The reasons why a pod has nowhere to go.
@@ -25,14 +25,14 @@ const (
 
 // destinations are where evicted pods can go.
 type destinations struct {
-	snapshot *snapshot.Snapshot
+	reading *reading.Reading
 	// open are the nodes that take pods, and lasting those of them that will not be drained later.
 	open, lasting []*cluster.Node
 	// owed are the pods that have a claim on room before any that this pass evicts.
 	owed []*cluster.Pod
 }
 
-func newDestinations(s *snapshot.Snapshot, ledger Ledger, requests []Request) destinations {
+func newDestinations(s *reading.Reading, ledger Ledger, requests []Request) destinations {
 	open := openNodes(s, requests)
 	lasting := lists.Where(open, func(node *cluster.Node) bool {
 		// The taint tells of the groups that have no drain in this pass.
@@ -43,11 +43,11 @@ func newDestinations(s *snapshot.Snapshot, ledger Ledger, requests []Request) de
 	for _, d := range ledger.Disruptions {
 		owed = append(owed, d.uncreated(s)...)
 	}
-	return destinations{snapshot: s, open: open, lasting: lasting, owed: owed}
+	return destinations{reading: s, open: open, lasting: lasting, owed: owed}
 }
 
 // uncreated stands in for the successors that the workload has yet to create.
-func (d Disruption) uncreated(s *snapshot.Snapshot) []*cluster.Pod {
+func (d Disruption) uncreated(s *reading.Reading) []*cluster.Pod {
 	pods, listed := s.WorkloadPods[d.Workload]
 	if d.Successor == nil || !listed {
 		return nil
@@ -66,7 +66,7 @@ func (d Disruption) uncreated(s *snapshot.Snapshot) []*cluster.Pod {
 
 // room is what is left on the nodes once the owed pods have landed.
 func (d destinations) room(nodes []*cluster.Node) *fit.Room {
-	room := fit.NewRoom(d.snapshot, nodes)
+	room := fit.NewRoom(d.reading, nodes)
 	for _, pod := range d.owed {
 		room.Reserve(pod)
 	}
@@ -76,7 +76,7 @@ func (d destinations) room(nodes []*cluster.Node) *fit.Room {
 // unsuited says why no node that will outlast the drains could ever take the pod. A move to an outdated node would
 // only put that off until the last such node goes.
 func (d destinations) unsuited(pod *cluster.Pod) reason.Reason {
-	s := d.snapshot
+	s := d.reading
 	if fit.ZonalVolume(s, pod) != "" ||
 		slices.ContainsFunc(d.lasting, func(node *cluster.Node) bool { return fit.Accepts(s, node, pod) }) {
 		return reason.Reason{}
@@ -92,7 +92,7 @@ func (d destinations) unsuited(pod *cluster.Pod) reason.Reason {
 }
 
 func (d destinations) noRoom(node Node, pod *cluster.Pod) reason.Reason {
-	switch volume := fit.ZonalVolume(d.snapshot, pod); {
+	switch volume := fit.ZonalVolume(d.reading, pod); {
 	case len(d.open) == 0:
 		return about(pod, NoOtherNode, "has nowhere to go: no other node takes pods").WithFix("add a node")
 	case volume != "":
@@ -113,7 +113,7 @@ func (d destinations) crowdedOut(late, prompt []*cluster.Pod) *cluster.Pod {
 	if len(late) == 0 || len(prompt) == 0 {
 		return nil
 	}
-	now, later := fit.NewRoom(d.snapshot, d.open), fit.NewRoom(d.snapshot, d.open)
+	now, later := fit.NewRoom(d.reading, d.open), fit.NewRoom(d.reading, d.open)
 	for _, pod := range prompt {
 		later.Reserve(pod)
 	}

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/noderoll/noderoll/internal/cluster"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
-	"github.com/noderoll/noderoll/internal/snapshot"
 )
 
 // The reasons why a Deployment's only pod is not evicted.
@@ -18,7 +18,7 @@ const (
 
 // CanStartFirst is true of a Deployment's only pod, if a restart would have the successor Ready before the pod
 // stops. A successor could not attach a volume that only one node can hold.
-func CanStartFirst(s *snapshot.Snapshot, pod *cluster.Pod) bool {
+func CanStartFirst(s *reading.Reading, pod *cluster.Pod) bool {
 	workload := s.Workloads[pod.Owner]
 	exclusive := slices.ContainsFunc(pod.Claims, func(claim string) bool { return !s.Volumes[claim].Shared })
 	return workload.Desired == 1 && workload.Surges && pod.Ready && !exclusive
@@ -35,19 +35,19 @@ func (a *allowance) restartOf(pod *cluster.Pod) *Restarted {
 // restarted is true of a pod whose successor has been asked for already.
 func (a *allowance) restarted(pod *cluster.Pod) bool {
 	restart := a.restartOf(pod)
-	return restart != nil && (restart.Done || restart.Stamp == a.snapshot.Workloads[pod.Owner].RestartedAt)
+	return restart != nil && (restart.Done || restart.Stamp == a.reading.Workloads[pod.Owner].RestartedAt)
 }
 
 func (c *Checker) mayRestart(pod *cluster.Pod) bool {
 	restart := c.allowance.restartOf(pod)
 	// A placeholder whose successor has been displaced has no reason to wait for it.
-	displaced := pod.Placeholder() && c.snapshot.Health(pod.Owner).Desired < 1
-	return c.options.StartFirst && c.snapshot.MayRestart && CanStartFirst(c.snapshot, pod) && !displaced &&
+	displaced := pod.Placeholder() && c.reading.Health(pod.Owner).Desired < 1
+	return c.options.StartFirst && c.reading.MayRestart && CanStartFirst(c.reading, pod) && !displaced &&
 		(restart == nil || !restart.Refused)
 }
 
 func startsFirst(c *Checker, pod *cluster.Pod) Verdict {
-	s, restart := c.snapshot, c.allowance.restartOf(pod)
+	s, restart := c.reading, c.allowance.restartOf(pod)
 	if !c.mayRestart(pod) || c.roomless[pod.UID] {
 		return Verdict{}
 	}
@@ -71,11 +71,11 @@ func startsFirst(c *Checker, pod *cluster.Pod) Verdict {
 
 // restart stamps the pod's Deployment, and records that first.
 func (p *planner) restart(pod *cluster.Pod, options Options) {
-	workload, d := p.snapshot.Workloads[pod.Owner], p.allowance.expect(pod, options)
+	workload, d := p.reading.Workloads[pod.Owner], p.allowance.expect(pod, options)
 	if p.allowance.restartOf(pod) == nil {
-		stamp := p.snapshot.Now.UTC().Format(time.RFC3339)
+		stamp := p.reading.Now.UTC().Format(time.RFC3339)
 		d.Restart = &Restarted{Pod: pod.UID, Stamp: stamp, Previous: workload.RestartedAt}
-		d.Expected, d.Since = true, p.snapshot.Now
+		d.Expected, d.Since = true, p.reading.Now
 	}
 	p.Restart = append(p.Restart, cluster.Restart{Workload: pod.Owner, At: d.Restart.Stamp, Version: workload.Version})
 }
@@ -84,8 +84,8 @@ func (p *planner) restart(pod *cluster.Pod, options Options) {
 // pod, which may be failing or Pending, and keeps the old one.
 func (p *planner) takeBackRestarts() {
 	for _, d := range p.allowance.disruptions {
-		if d.restarting(p.snapshot) && d.abandoned(p.snapshot) {
-			version := p.snapshot.Workloads[d.Workload].Version
+		if d.restarting(p.reading) && d.abandoned(p.reading) {
+			version := p.reading.Workloads[d.Workload].Version
 			p.Restart = append(p.Restart, cluster.Restart{Workload: d.Workload, At: d.Restart.Previous, Version: version})
 		}
 	}

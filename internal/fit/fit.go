@@ -5,17 +5,17 @@ import (
 	"slices"
 
 	"github.com/noderoll/noderoll/internal/cluster"
-	"github.com/noderoll/noderoll/internal/snapshot"
+	"github.com/noderoll/noderoll/internal/reading"
 )
 
 // Accepts reports whether the pod's selectors, tolerations and volumes allow the node, and the node is large enough.
 // It ignores the pods that run there.
-func Accepts(s *snapshot.Snapshot, node *cluster.Node, pod *cluster.Pod) bool {
+func Accepts(s *reading.Reading, node *cluster.Node, pod *cluster.Pod) bool {
 	return Suits(s, node, pod) && Lacks(node, pod.Requests) == nil
 }
 
 // Suits is Accepts, whatever the node's size.
-func Suits(s *snapshot.Snapshot, node *cluster.Node, pod *cluster.Pod) bool {
+func Suits(s *reading.Reading, node *cluster.Node, pod *cluster.Pod) bool {
 	return pod.Placement.Allows(node) && !slices.ContainsFunc(pod.Claims, func(claim string) bool {
 		volume := s.Volumes[claim]
 		return !volume.Placement.Selects(node)
@@ -33,7 +33,7 @@ func Lacks(node *cluster.Node, requests cluster.Resources) *cluster.Resource {
 }
 
 // ZonalVolume names a volume of the pod that only some nodes can attach, or is empty.
-func ZonalVolume(s *snapshot.Snapshot, pod *cluster.Pod) string {
+func ZonalVolume(s *reading.Reading, pod *cluster.Pod) string {
 	for _, claim := range pod.Claims {
 		if volume := s.Volumes[claim]; volume.Bound {
 			return volume.Name

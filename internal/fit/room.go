@@ -3,18 +3,18 @@ package fit
 import (
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/lists"
-	"github.com/noderoll/noderoll/internal/snapshot"
+	"github.com/noderoll/noderoll/internal/reading"
 )
 
-// Room is a tally of the free resources on some nodes. Reserving changes the tally, and never the snapshot.
+// Room is a tally of the free resources on some nodes. Reserving changes the tally, and never the reading.
 type Room struct {
-	snapshot *snapshot.Snapshot
-	nodes    []*Usage
+	reading *reading.Reading
+	nodes   []*Usage
 }
 
 // NewRoom leaves out the nodes whose pods were not read.
-func NewRoom(s *snapshot.Snapshot, nodes []*cluster.Node) *Room {
-	r := &Room{snapshot: s}
+func NewRoom(s *reading.Reading, nodes []*cluster.Node) *Room {
+	r := &Room{reading: s}
 	for _, node := range nodes {
 		if s.HasPods(node.Name) {
 			running := lists.Where(s.Pods[node.Name], func(pod *cluster.Pod) bool { return !pod.Finished })
@@ -31,7 +31,7 @@ func (r *Room) Reserve(pod *cluster.Pod) bool { return r.reserve(pod) != nil }
 func (r *Room) reserve(pod *cluster.Pod) *Usage {
 	usage := r.emptiest(pod, "", 1)
 	for i := 0; usage == nil && i < len(r.nodes); i++ {
-		if r.nodes[i].fitsByPreemption(pod) && Suits(r.snapshot, r.nodes[i].node, pod) {
+		if r.nodes[i].fitsByPreemption(pod) && Suits(r.reading, r.nodes[i].node, pod) {
 			usage = r.nodes[i]
 		}
 	}
@@ -71,7 +71,7 @@ func (r *Room) emptiest(pod *cluster.Pod, zone string, maxLoad float64) *Usage {
 	var best *Usage
 	for _, usage := range r.nodes {
 		load := usage.Load(pod)
-		if load <= maxLoad && (zone == "" || usage.node.Zone() == zone) && Suits(r.snapshot, usage.node, pod) &&
+		if load <= maxLoad && (zone == "" || usage.node.Zone() == zone) && Suits(r.reading, usage.node, pod) &&
 			!usage.repels(pod) {
 			best, maxLoad = usage, load
 		}

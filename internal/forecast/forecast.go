@@ -47,16 +47,16 @@ func Of(v *rotation.View, refresh *fleet.Refresh, alarms map[string]bool) api.Fo
 	for _, gate := range rotation.Gates(v, refresh, alarms) {
 		f.Holds = append(f.Holds, api.Finding{Code: gate.Code, What: gate.Message, Fix: gate.Fix})
 	}
-	rules, data := v.HeadStartRules(), drain.NewLocalData(v.Snapshot)
+	rules, data := v.HeadStartRules(), drain.NewLocalData(v.Reading)
 	replicas := map[cluster.WorkloadID]int{}
-	for pod := range v.Snapshot.AllPods() {
+	for pod := range v.Reading.AllPods() {
 		if pod.Serving() {
 			replicas[pod.Owner]++
 		}
 	}
 	var blockers, disruptions findings
 	for _, m := range members {
-		pods := v.Snapshot.MovablePods(m.NodeName())
+		pods := v.Reading.MovablePods(m.NodeName())
 		f.Nodes = append(f.Nodes, api.ForecastNode{
 			Instance: m.ID, Node: m.NodeName(), Zone: m.Zone, Why: m.Outdated, Pods: len(pods),
 		})
@@ -109,7 +109,7 @@ func mayReturn(pod *cluster.Pod) reason.Reason {
 
 // downtime says why the pod's workload will have no Ready pod while the pod moves, if it will not.
 func downtime(rules headstart.Rules, pod *cluster.Pod, pods int) reason.Reason {
-	s := rules.Snapshot
+	s := rules.Reading
 	workload, known := s.Workloads[pod.Owner]
 	single := workload.Desired == 1 || !known && pods == 1
 	action := rules.Checker.Check(pod).Action

@@ -12,7 +12,7 @@ import (
 	"github.com/noderoll/noderoll/internal/drain"
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/policy"
-	"github.com/noderoll/noderoll/internal/snapshot"
+	"github.com/noderoll/noderoll/internal/reading"
 )
 
 const (
@@ -34,13 +34,13 @@ func Allowed(p *policy.Policy) bool {
 }
 
 // SchedulerSamples is true where a pod can land on an outdated node by chance, because the scheduler saw no new one.
-func SchedulerSamples(s *snapshot.Snapshot) bool { return len(s.Nodes) > SchedulerSample }
+func SchedulerSamples(s *reading.Reading) bool { return len(s.Nodes) > SchedulerSample }
 
-// Rules judge the pods of one snapshot.
+// Rules judge the pods of one reading.
 type Rules struct {
-	Snapshot *snapshot.Snapshot
-	Policy   *policy.Policy
-	Checker  *drain.Checker
+	Reading *reading.Reading
+	Policy  *policy.Policy
+	Checker *drain.Checker
 	// Rescheduled holds the workloads that have had a moved pod land on an outdated node. They get no head start.
 	Rescheduled []cluster.WorkloadID
 }
@@ -48,8 +48,8 @@ type Rules struct {
 // Serial is how long the next pod of a workload that loses one at a time must wait for this one. It is zero for the
 // pods of other workloads.
 func (r Rules) Serial(pod *cluster.Pod) time.Duration {
-	limit := drain.ImpliedBudget(pod.Owner, r.Snapshot.Workloads[pod.Owner].Desired)
-	if pdb := r.Snapshot.PDB(pod); pdb != nil {
+	limit := drain.ImpliedBudget(pod.Owner, r.Reading.Workloads[pod.Owner].Desired)
+	if pdb := r.Reading.PDB(pod); pdb != nil {
 		limit = pdb.AllowedWhenHealthy
 	}
 	switch {
@@ -71,7 +71,7 @@ func (r Rules) Cost(pod *cluster.Pod) time.Duration {
 
 // Eligible is true of a pod whose early move harms nobody and whose destination can be foreseen.
 func (r Rules) Eligible(pod *cluster.Pod) bool {
-	return Allowed(r.Policy) && r.Snapshot.Workloads[pod.Owner].Desired > 1 && !pod.Terminating() &&
+	return Allowed(r.Policy) && r.Reading.Workloads[pod.Owner].Desired > 1 && !pod.Terminating() &&
 		!pod.Placement.Unsupported && !pod.Placement.Tolerates(cluster.OutdatedTaint) && !r.Checker.Blocker(pod).Exists()
 }
 
@@ -83,7 +83,7 @@ func (r Rules) GoesEarly(pod *cluster.Pod) bool {
 // GoesEarlyFrom is true of a pod that can leave a node which was selected at that time. Where the scheduler samples,
 // such a pod may land on an outdated node whenever it moves, so moving it early risks nothing more.
 func (r Rules) GoesEarlyFrom(selected time.Time, pod *cluster.Pod) bool {
-	if SchedulerSamples(r.Snapshot) {
+	if SchedulerSamples(r.Reading) {
 		return r.Eligible(pod) && !pod.Created.After(selected)
 	}
 	return r.GoesEarly(pod)
@@ -93,7 +93,7 @@ func (r Rules) GoesEarlyFrom(selected time.Time, pod *cluster.Pod) bool {
 func (r Rules) WithRescheduled(pods []*cluster.Pod, since time.Time) []cluster.WorkloadID {
 	ids := r.Rescheduled
 	for _, pod := range pods {
-		matters := pod.Created.After(since) && pod.Owner != "" && (!SchedulerSamples(r.Snapshot) || r.Cost(pod) > 0)
+		matters := pod.Created.After(since) && pod.Owner != "" && (!SchedulerSamples(r.Reading) || r.Cost(pod) > 0)
 		if matters && len(ids) < MostListed {
 			ids = lists.With(ids, pod.Owner)
 		}

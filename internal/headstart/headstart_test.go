@@ -11,7 +11,7 @@ import (
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/drain"
 	"github.com/noderoll/noderoll/internal/policy"
-	"github.com/noderoll/noderoll/internal/snapshot"
+	"github.com/noderoll/noderoll/internal/reading"
 )
 
 const (
@@ -24,14 +24,14 @@ const (
 var now = time.Date(2030, 1, 7, 9, 0, 0, 0, time.UTC)
 
 func rules(nodes int) Rules {
-	s := &snapshot.Snapshot{
+	s := &reading.Reading{
 		Now: now, Nodes: slices.Repeat([]*cluster.Node{{}}, nodes),
 		Workloads: map[cluster.WorkloadID]cluster.Workload{
 			web: {Desired: 8, Ready: 8}, guarded: {Desired: 8, Ready: 8}, single: {Desired: 1, Ready: 1}, db: {Desired: 3, Ready: 3},
 		},
 		PDBs: cluster.IndexPDBs([]cluster.PDB{{Namespace: "guarded", Selector: labels.Everything(), Allowed: 1, AllowedWhenHealthy: 1}}),
 	}
-	return Rules{Snapshot: s, Policy: new(policy.Default()), Checker: drain.NewChecker(s, drain.Options{})}
+	return Rules{Reading: s, Policy: new(policy.Default()), Checker: drain.NewChecker(s, drain.Options{})}
 }
 
 func pod(owner cluster.WorkloadID, grace, startup time.Duration) *cluster.Pod {

@@ -116,8 +116,8 @@ func (d Drain) certain(now time.Time) Drain {
 // admitted lists the nodes that early drains may cordon now. Warnings come for many nodes at once, and at least half
 // of the cluster must go on taking pods.
 func (p Pass) admitted(open []Drain, cordoning int) []*cluster.Node {
-	spare := len(p.Snapshot.Nodes)/2 - cordoning
-	for _, node := range p.Snapshot.Nodes {
+	spare := len(p.Reading.Nodes)/2 - cordoning
+	for _, node := range p.Reading.Nodes {
 		if node.Marks.Cordon {
 			spare--
 		}
@@ -125,7 +125,7 @@ func (p Pass) admitted(open []Drain, cordoning int) []*cluster.Node {
 	var nodes []*cluster.Node
 	byDeadline := func(a, b Drain) int { return a.Deadline().Compare(b.Deadline()) }
 	for _, d := range slices.SortedStableFunc(slices.Values(open), byDeadline) {
-		if p.awaitsCordon(d) && !d.hasLapsed(p.Snapshot.Now) && len(nodes) < spare {
+		if p.awaitsCordon(d) && !d.hasLapsed(p.Reading.Now) && len(nodes) < spare {
 			nodes = append(nodes, p.node(d))
 		}
 	}
@@ -134,19 +134,19 @@ func (p Pass) admitted(open []Drain, cordoning int) []*cluster.Node {
 
 func (p Pass) awaitsCordon(d Drain) bool {
 	node := p.node(d)
-	return d.mayRunOn(p.Snapshot.Now) && node != nil && !node.Marks.Cordon
+	return d.mayRunOn(p.Reading.Now) && node != nil && !node.Marks.Cordon
 }
 
 // isOver is true of an early drain whose warning has lapsed, unless its group has begun to terminate the instance.
 func (p Pass) isOver(d Drain) bool {
 	member := p.Members.Get(d.Instance)
-	return d.hasLapsed(p.Snapshot.Now) && (member == nil || !member.State.Leaving())
+	return d.hasLapsed(p.Reading.Now) && (member == nil || !member.State.Leaving())
 }
 
 // ToUncordon lists the nodes that early drains have cordoned and now give back. Their groups may be enrolled no longer.
 func (p Pass) ToUncordon(open []Drain) []*cluster.Node {
 	var nodes []*cluster.Node
-	for _, node := range p.Snapshot.Nodes {
+	for _, node := range p.Reading.Nodes {
 		givesBack := func(d Drain) bool { return d.Instance == node.Instance && p.isOver(d) }
 		if node.Ending && slices.ContainsFunc(open, givesBack) {
 			nodes = append(nodes, node)
@@ -160,10 +160,10 @@ func (p Pass) Release(d Drain) Drain {
 	if !p.isOver(d) {
 		return d
 	}
-	runsOn := slices.ContainsFunc(p.Snapshot.Nodes, func(n *cluster.Node) bool {
+	runsOn := slices.ContainsFunc(p.Reading.Nodes, func(n *cluster.Node) bool {
 		return n.Instance == d.Instance && n.Ready
 	})
-	d = d.Ended(p.Snapshot.Now)
+	d = d.Ended(p.Reading.Now)
 	if runsOn && d.Result != Forced {
 		d.Result, d.Blocked, d.BlockedCode = replacement.Returned, "", ""
 	}

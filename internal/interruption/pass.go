@@ -10,9 +10,9 @@ import (
 	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/lists"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/replacement"
-	"github.com/noderoll/noderoll/internal/snapshot"
 	"github.com/noderoll/noderoll/internal/words"
 )
 
@@ -23,12 +23,12 @@ const (
 	RecoveryTimeout = 12 * time.Minute
 )
 
-// Pass is one snapshot, with the instances of every enrolled group. Its methods are in the order of their use, and
+// Pass is one reading, with the instances of every enrolled group. Its methods are in the order of their use, and
 // those that take a drain return its next state.
 type Pass struct {
-	Snapshot *snapshot.Snapshot
-	Members  drift.Members
-	Groups   []fleet.Group
+	Reading *reading.Reading
+	Members drift.Members
+	Groups  []fleet.Group
 }
 
 func (p Pass) node(d Drain) *cluster.Node {
@@ -43,7 +43,7 @@ func (p Pass) ToCordon(open []Drain) []*cluster.Node {
 	var nodes []*cluster.Node
 	for _, m := range p.Members.All {
 		ending := m.State == fleet.Deregistering || m.State == fleet.Hooked ||
-			slices.ContainsFunc(open, func(d Drain) bool { return d.Instance == m.ID && !d.mayRunOn(p.Snapshot.Now) })
+			slices.ContainsFunc(open, func(d Drain) bool { return d.Instance == m.ID && !d.mayRunOn(p.Reading.Now) })
 		if ending && m.Node != nil && !m.Node.Marks.Cordon {
 			nodes = append(nodes, m.Node)
 		}
@@ -58,9 +58,9 @@ func (p Pass) Request(open []Drain) drain.Request {
 	var request drain.Request
 	for _, d := range open {
 		if node := p.node(d); node != nil && !p.awaitsCordon(d) {
-			d.Name, d.Times.Cordoned = node.Name, cmp.Or(d.Times.Cordoned, p.Snapshot.Now)
+			d.Name, d.Times.Cordoned = node.Name, cmp.Or(d.Times.Cordoned, p.Reading.Now)
 			ending := d.ToDrain()
-			ending.Ending, ending.RoomIsComing = !d.mayRunOn(p.Snapshot.Now), p.roomIsComing(d)
+			ending.Ending, ending.RoomIsComing = !d.mayRunOn(p.Reading.Now), p.roomIsComing(d)
 			request.Nodes = append(request.Nodes, ending)
 		}
 	}
@@ -76,7 +76,7 @@ func (p Pass) Begin(d Drain) Drain {
 	}
 	d.Name = node.Name
 	if d.Times.Cordoned.IsZero() && !p.awaitsCordon(d) {
-		d.Found, d.Times.Cordoned = len(p.Snapshot.MovablePods(d.Name)), p.Snapshot.Now
+		d.Found, d.Times.Cordoned = len(p.Reading.MovablePods(d.Name)), p.Reading.Now
 	}
 	return d
 }
@@ -87,7 +87,7 @@ func (p Pass) Advance(d Drain, result drain.Result) (next Drain, late []*cluster
 	if p.node(d) == nil {
 		return d, nil
 	}
-	now, progress := p.Snapshot.Now, result.Nodes[d.Name]
+	now, progress := p.Reading.Now, result.Nodes[d.Name]
 	switch {
 	case p.awaitsCordon(d):
 		return d.waitingFor(reason.New(TooManyCordoned, "half of the cluster's nodes are cordoned already")), nil
@@ -104,7 +104,7 @@ func (p Pass) Advance(d Drain, result drain.Result) (next Drain, late []*cluster
 	if d.IsEarly() && !d.Warning.Final {
 		return d, nil
 	}
-	for _, pod := range result.Snapshot.PodsToEvict(d.Name) {
+	for _, pod := range result.Reading.PodsToEvict(d.Name) {
 		if at := d.Deadline().Add(-pod.Grace - forceMargin); !now.Before(at) {
 			late = append(late, pod)
 		} else if at.Before(d.Wait.Deadline) {
@@ -119,7 +119,7 @@ func (p Pass) Advance(d Drain, result drain.Result) (next Drain, late []*cluster
 
 // Conclude gives the drain a result if its instance may go. For a drained node it needs the volume attachments.
 func (p Pass) Conclude(d Drain) Drain {
-	now := p.Snapshot.Now
+	now := p.Reading.Now
 	if p.node(d) == nil {
 		d = p.withoutNode(d)
 	}
@@ -129,7 +129,7 @@ func (p Pass) Conclude(d Drain) Drain {
 	if d.IsEarly() {
 		return d
 	}
-	if attached := drain.AttachedVolumes(p.Snapshot, d.Name); p.node(d) != nil && d.At(replacement.Drained) &&
+	if attached := drain.AttachedVolumes(p.Reading, d.Name); p.node(d) != nil && d.At(replacement.Drained) &&
 		len(attached) > 0 {
 		d.Wait = reason.Until(drain.Detaching(attached), d.Times.Drained, d.Times.Drained.Add(drain.LongestDetach))
 		if now.Before(d.Wait.Deadline) && now.Before(d.Deadline()) {
@@ -158,11 +158,11 @@ func (p Pass) withoutNode(d Drain) Drain {
 		return d.waitingFor(doubt)
 	}
 	// An instance that has had a Spot notice runs on, and may still join and be given pods.
-	if !d.Hooked && d.Name == "" && p.Snapshot.Now.Before(d.ReclaimAt) {
+	if !d.Hooked && d.Name == "" && p.Reading.Now.Before(d.ReclaimAt) {
 		return d.waitingFor(reason.New(replacement.MayStillJoin, "%s may still be about to join the cluster", d.Instance))
 	}
 	if d.At(replacement.Draining) {
-		d.Node = d.Enter(replacement.Drained, p.Snapshot.Now)
+		d.Node = d.Enter(replacement.Drained, p.Reading.Now)
 	}
 	return d
 }

@@ -13,7 +13,7 @@ const longestRoomWait = 5 * time.Minute
 // roomIsComing is true while the hook can hold the instance for others of its group to boot. A Spot notice cannot wait,
 // and at least half of the hook's time is kept for the drain itself.
 func (p Pass) roomIsComing(d Drain) bool {
-	waited := p.Snapshot.Now.Sub(d.Times.Selected)
+	waited := p.Reading.Now.Sub(d.Times.Selected)
 	if !d.Hooked || !d.ReclaimAt.IsZero() || waited >= min(longestRoomWait, d.HookEnds.Sub(d.Times.Selected)/2) {
 		return false
 	}

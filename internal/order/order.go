@@ -13,7 +13,7 @@ import (
 	"github.com/noderoll/noderoll/internal/replacement"
 )
 
-// Input is what the order is made from. The snapshot needs every pod, workload, PDB and volume.
+// Input is what the order is made from. The reading needs every pod, workload, PDB and volume.
 type Input struct {
 	headstart.Rules
 	Members    drift.Members
@@ -105,7 +105,7 @@ func spreadOverZones(all []*ranked) {
 func separateSerial(in Input, all []*ranked) {
 	lastAt := map[cluster.WorkloadID]int{}
 	for i, n := range in.InFlight {
-		for _, pod := range in.Snapshot.PodsToEvict(n.Name) {
+		for _, pod := range in.Reading.PodsToEvict(n.Name) {
 			lastAt[pod.Owner] = i - len(in.InFlight)
 		}
 	}

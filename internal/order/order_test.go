@@ -13,8 +13,8 @@ import (
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/headstart"
 	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/replacement"
-	"github.com/noderoll/noderoll/internal/snapshot"
 )
 
 var now = time.Date(2030, 1, 7, 9, 0, 0, 0, time.UTC)
@@ -34,7 +34,7 @@ func input(t *testing.T, policyText, nodes string) Input {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &snapshot.Snapshot{
+	s := &reading.Reading{
 		Now: now, Pods: map[string][]*cluster.Pod{}, PDBs: cluster.IndexPDBs(nil),
 		Workloads: map[cluster.WorkloadID]cluster.Workload{
 			"Deployment/shop/web": {Desired: 8, Ready: 8}, "Deployment/shop/lone": {Desired: 1, Ready: 1}, "StatefulSet/shop/db": {Desired: 3, Ready: 3},
@@ -55,7 +55,7 @@ func input(t *testing.T, policyText, nodes string) Input {
 	}
 	members := drift.Match(instances, s.Nodes)
 	return Input{
-		Rules:   headstart.Rules{Snapshot: s, Policy: &chosen, Checker: drain.NewChecker(s, drain.Options{})},
+		Rules:   headstart.Rules{Reading: s, Policy: &chosen, Checker: drain.NewChecker(s, drain.Options{})},
 		Members: members, Candidates: members.All, BatchSize: 2, Length: 20,
 		Unusable: func(*drift.Member) bool { return false },
 	}

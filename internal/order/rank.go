@@ -51,7 +51,7 @@ func averageNode(in Input) *fit.Usage {
 			nodes = append(nodes, m.Node)
 		}
 	}
-	return fit.NewRoom(in.Snapshot, nodes).Average()
+	return fit.NewRoom(in.Reading, nodes).Average()
 }
 
 func rank(in Input, m *drift.Member, average *fit.Usage) *ranked {
@@ -63,7 +63,7 @@ func rank(in Input, m *drift.Member, average *fit.Usage) *ranked {
 	}
 	r.annotated = m.Node.DeleteAnnotation != ""
 	blocked := false
-	for _, pod := range in.Snapshot.MovablePods(m.Node.Name) {
+	for _, pod := range in.Reading.MovablePods(m.Node.Name) {
 		r.pods++
 		blocked = blocked || in.Checker.Blocker(pod).Exists()
 		switch cost := in.Cost(pod).Truncate(headstart.Slow); {

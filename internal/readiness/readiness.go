@@ -15,14 +15,14 @@ import (
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/policy"
-	"github.com/noderoll/noderoll/internal/snapshot"
+	"github.com/noderoll/noderoll/internal/reading"
 )
 
 // Input is what an assessment is made from.
 type Input struct {
-	Snapshot *snapshot.Snapshot
-	Members  drift.Members
-	Policy   *policy.Policy
+	Reading *reading.Reading
+	Members drift.Members
+	Policy  *policy.Policy
 	// New holds the instances that have yet to show that they work. Their nodes' pods must have been read.
 	New map[string]bool
 	// InFlight holds the instances being replaced, and Leaving those of them that have been cleared to go.
@@ -45,7 +45,7 @@ type Baseline struct {
 }
 
 // BaselineOf needs the pods of the old nodes.
-func BaselineOf(s *snapshot.Snapshot, old []*cluster.Node) Baseline {
+func BaselineOf(s *reading.Reading, old []*cluster.Node) Baseline {
 	needs, works := map[corev1.ResourceName]int64{}, map[cluster.WorkloadID]bool{}
 	for _, node := range old {
 		for _, pod := range s.Pods[node.Name] {
@@ -146,7 +146,7 @@ func newNodeFault(in Input, m *drift.Member, usualTaints map[string]bool) string
 			return "has the taint " + key + " (on no old node, and not in expectedTaints)"
 		}
 	}
-	if server := in.Snapshot.Server; node.Kubelet.NewerThan(server) {
+	if server := in.Reading.Server; node.Kubelet.NewerThan(server) {
 		return fmt.Sprintf("has kubelet %s, which is newer than the API server's %s", node.Kubelet, server)
 	}
 	// A light instance of a group with weights is meant to be small.
@@ -157,7 +157,7 @@ func newNodeFault(in Input, m *drift.Member, usualTaints map[string]bool) string
 }
 
 func minReadyFault(in Input, m *drift.Member) string {
-	if in.New[m.ID] && in.Snapshot.Now.Sub(m.Node.ReadyChanged) < in.Policy.MinReady.Duration {
+	if in.New[m.ID] && in.Reading.Now.Sub(m.Node.ReadyChanged) < in.Policy.MinReady.Duration {
 		return "has been Ready for less than " + in.Policy.MinReady.String()
 	}
 	return ""
@@ -175,12 +175,12 @@ func gateFault(p *policy.Policy, node *cluster.Node) string {
 }
 
 func daemonSetFault(in Input, node *cluster.Node) string {
-	if !in.Snapshot.HasPods(node.Name) {
+	if !in.Reading.HasPods(node.Name) {
 		return "has not had its pods checked"
 	}
-	for i := range in.Snapshot.DaemonSets {
-		set := &in.Snapshot.DaemonSets[i]
-		runs := slices.ContainsFunc(in.Snapshot.Pods[node.Name], func(pod *cluster.Pod) bool {
+	for i := range in.Reading.DaemonSets {
+		set := &in.Reading.DaemonSets[i]
+		runs := slices.ContainsFunc(in.Reading.Pods[node.Name], func(pod *cluster.Pod) bool {
 			return pod.Owner == set.ID && pod.Serving()
 		})
 		// A DaemonSet that does not work on the group's old nodes, or anywhere, says nothing about this node.

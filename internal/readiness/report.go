@@ -13,7 +13,7 @@ const (
 	LastHealthyTarget reason.Code = "LastHealthyTarget"
 )
 
-// Report is which members are usable in one snapshot.
+// Report is which members are usable in one reading.
 type Report struct {
 	// Spare is how many more usable capacity units may be taken. Nodes that are cleared to go count as taken.
 	Spare int
@@ -64,7 +64,7 @@ func (r Report) Lost(replacement string) reason.Reason {
 // Pair is a node that has been cleared to go, and its replacement.
 type Pair struct{ Instance, Replacement string }
 
-// Recheck says, by instance, why nodes that were cleared on an earlier snapshot cannot go now. Each node that is held
+// Recheck says, by instance, why nodes that were cleared on an earlier reading cannot go now. Each node that is held
 // keeps serving, which may let the next one go.
 func (r Report) Recheck(cleared []Pair) map[string]reason.Reason {
 	held, spare := map[string]reason.Reason{}, r.Spare

@@ -46,14 +46,14 @@ func (l Lap) Left(all []fleet.Balancer, from string) []fleet.Balancer {
 // advance goes on for as long as the balancers have been read and pass. It returns the one that does not pass, if any.
 func (l Lap) advance(f TerminationFacts, passes func(fleet.Targets) bool) (Lap, *fleet.Targets) {
 	stillManaged := slices.ContainsFunc(f.Balancers, func(b fleet.Balancer) bool { return b.Name == l.StoppedAt })
-	if targets, read := f.Snapshot.Managed[l.StoppedAt]; stillManaged && !read {
+	if targets, read := f.Reading.Managed[l.StoppedAt]; stillManaged && !read {
 		return l, nil
 	} else if stillManaged && !passes(targets) {
 		return l, &targets
 	}
 	l.StoppedAt = ""
-	for _, balancer := range l.Left(f.Balancers, f.Snapshot.ManagedFrom) {
-		targets, read := f.Snapshot.Managed[balancer.Name]
+	for _, balancer := range l.Left(f.Balancers, f.Reading.ManagedFrom) {
+		targets, read := f.Reading.Managed[balancer.Name]
 		if !read {
 			return l, nil
 		}

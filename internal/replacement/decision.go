@@ -7,8 +7,8 @@ import (
 	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
-	"github.com/noderoll/noderoll/internal/snapshot"
 )
 
 // Scaler is what the life cycle asks of the group. The life cycle does not know which calls give the answers.
@@ -28,10 +28,10 @@ type Scaler interface {
 // Facts are what every phase is decided on.
 type Facts struct {
 	reason.Clock
-	Policy   *policy.Policy
-	Snapshot *snapshot.Snapshot
-	Members  drift.Members
-	Scaler   Scaler
+	Policy  *policy.Policy
+	Reading *reading.Reading
+	Members drift.Members
+	Scaler  Scaler
 	// Undoing is set once the rotation is putting things back.
 	Undoing bool
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/readiness"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
-	"github.com/noderoll/noderoll/internal/snapshot"
 	"github.com/noderoll/noderoll/internal/words"
 )
 
@@ -24,10 +24,10 @@ const (
 	TerminationUnseen  reason.Code = "TerminationUnseen"
 )
 
-// TerminationFacts are what the phase Drained is decided on. The snapshot must have been read in this step.
+// TerminationFacts are what the phase Drained is decided on. The reading must be of this step.
 type TerminationFacts struct {
 	Facts
-	Group *snapshot.Group
+	Group *reading.Group
 	// Balancers are those that controllers may have registered the group's instances with, in order of name.
 	Balancers []fleet.Balancer
 	Readiness readiness.Report
@@ -68,7 +68,7 @@ func AwaitTermination(n Node, f TerminationFacts) Decision {
 }
 
 func awaitEmpty(n Node, f TerminationFacts) (Decision, bool) {
-	remaining := checkIdentity(n, f.Facts, drain.RemainingOn(f.Snapshot, n.ToDrain()))
+	remaining := checkIdentity(n, f.Facts, drain.RemainingOn(f.Reading, n.ToDrain()))
 	if remaining.Empty() {
 		return keep(n.WithForced(remaining.Abandoned...)), true
 	}
@@ -132,7 +132,7 @@ func awaitAttachedBalancers(n Node, f TerminationFacts) (Decision, bool) {
 }
 
 func awaitVolumeDetachment(n Node, f TerminationFacts) (Decision, bool) {
-	attached := drain.AttachedVolumes(f.Snapshot, n.Name)
+	attached := drain.AttachedVolumes(f.Reading, n.Name)
 	if len(attached) == 0 {
 		return keep(n), true
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
-	"github.com/noderoll/noderoll/internal/snapshot"
 )
 
 var (
@@ -32,17 +32,17 @@ type scene struct {
 }
 
 func newScene(phase Phase) *scene {
-	asg := &snapshot.Group{Group: fleet.Group{Instances: []fleet.Instance{
+	asg := &reading.Group{Group: fleet.Group{Instances: []fleet.Instance{
 		{ID: "i-1", State: fleet.Standby, LaunchedAt: now.Add(-time.Hour)}, {ID: "i-2", State: fleet.InService},
 	}}}
-	read := &snapshot.Snapshot{Now: now, Pods: map[string][]*cluster.Pod{"old": nil}, Nodes: []*cluster.Node{
+	read := &reading.Reading{Now: now, Pods: map[string][]*cluster.Pod{"old": nil}, Nodes: []*cluster.Node{
 		{Name: "old", Instance: "i-1", Ready: true, Marks: cluster.Marks{Cordon: true}}, {Name: "new", Instance: "i-2", Ready: true},
 	}}
 	members := drift.Match(asg.Instances, read.Nodes)
 	s := &scene{member: members.Get("i-1"), group: &capacity.Group{Group: &asg.Group, Members: members}}
 	s.member.Outdated = "old image"
 	s.Group = asg
-	s.Facts = Facts{Clock: reason.Clock{Now: now}, Policy: new(policy.Default()), Snapshot: read, Members: members, Scaler: s.group}
+	s.Facts = Facts{Clock: reason.Clock{Now: now}, Policy: new(policy.Default()), Reading: read, Members: members, Scaler: s.group}
 	s.n = Node{Instance: "i-1", Name: "old", Strategy: capacity.Standby, Phase: phase, Since: now}
 	return s
 }
@@ -238,27 +238,27 @@ func TestAwaitTermination(t *testing.T) {
 	managed := func(healthy map[string]bool) func(*scene) {
 		return func(s *scene) {
 			s.Balancers = []fleet.Balancer{{Name: "ingress"}}
-			s.Snapshot.Managed = map[string]fleet.Targets{"ingress": {Balancer: s.Balancers[0], Healthy: healthy}}
+			s.Reading.Managed = map[string]fleet.Targets{"ingress": {Balancer: s.Balancers[0], Healthy: healthy}}
 		}
 	}
 	// The volume of a DaemonSet's pod stays attached for as long as the node runs.
 	volumes := func(attachments ...cluster.Attachment) func(*scene) {
 		return func(s *scene) {
-			s.Snapshot.Pods["old"] = []*cluster.Pod{{Owner: "DaemonSet/ops/logs", Claims: []string{"ops/logs"}}}
-			s.Snapshot.Volumes = map[string]cluster.Volume{"ops/logs": {Name: "pv-logs"}}
-			s.Snapshot.Attachments = slices.Concat(attachments, []cluster.Attachment{{Node: "old", Volume: "pv-logs"}})
+			s.Reading.Pods["old"] = []*cluster.Pod{{Owner: "DaemonSet/ops/logs", Claims: []string{"ops/logs"}}}
+			s.Reading.Volumes = map[string]cluster.Volume{"ops/logs": {Name: "pv-logs"}}
+			s.Reading.Attachments = slices.Concat(attachments, []cluster.Attachment{{Node: "old", Volume: "pv-logs"}})
 		}
 	}
 	const terminates, readyTimeout = "drained terminate", 12 * time.Minute
 	await := func(s *scene) Decision {
-		s.LocalData = drain.NewLocalData(s.Snapshot)
+		s.LocalData = drain.NewLocalData(s.Reading)
 		return AwaitTermination(s.n, s.TerminationFacts)
 	}
 	check(t, await, map[string]phaseCase{
 		"every wait is over":     {phase: Drained, want: terminates},
-		"its pods were not read": {phase: Drained, arrange: func(s *scene) { s.Snapshot.Pods = nil }, want: "draining NotCordoned"},
+		"its pods were not read": {phase: Drained, arrange: func(s *scene) { s.Reading.Pods = nil }, want: "draining NotCordoned"},
 		"a pod has appeared": {
-			phase: Drained, arrange: func(s *scene) { s.Snapshot.Pods["old"] = []*cluster.Pod{{}} }, want: "draining PodsStopping",
+			phase: Drained, arrange: func(s *scene) { s.Reading.Pods["old"] = []*cluster.Pod{{}} }, want: "draining PodsStopping",
 		},
 		"a hook is to call": {phase: Drained, arrange: hooks, want: "drained HookDue"},
 		"postDrainDelay": {
@@ -279,7 +279,7 @@ func TestAwaitTermination(t *testing.T) {
 
 func TestNodeThatIsRegisteredBeforeItHasItsLabelIsStillWaitedFor(t *testing.T) {
 	s := newScene(Drained)
-	s.Balancers, s.LocalData = []fleet.Balancer{{Name: "ingress"}}, drain.NewLocalData(s.Snapshot)
+	s.Balancers, s.LocalData = []fleet.Balancer{{Name: "ingress"}}, drain.NewLocalData(s.Reading)
 	for _, pass := range []struct {
 		healthy map[string]bool
 		want    string
@@ -288,7 +288,7 @@ func TestNodeThatIsRegisteredBeforeItHasItsLabelIsStillWaitedFor(t *testing.T) {
 		// The termination has failed.
 		{map[string]bool{"i-1": true, "i-2": true}, "drained TargetStillHealthy"},
 	} {
-		s.Snapshot.Managed = map[string]fleet.Targets{"ingress": {Balancer: s.Balancers[0], Healthy: pass.healthy}}
+		s.Reading.Managed = map[string]fleet.Targets{"ingress": {Balancer: s.Balancers[0], Healthy: pass.healthy}}
 		d := AwaitTermination(s.n, s.TerminationFacts)
 		if s.n = d.Node; brief(d) != pass.want {
 			t.Errorf("got %q, want %q", brief(d), pass.want)

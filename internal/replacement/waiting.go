@@ -61,7 +61,7 @@ func AwaitClearance(n Node, f Facts, c Clearance) Decision {
 		return f.wait(n, c.Needed, f.groupTimeout(), stop)
 	}
 	n.Replacement = c.Replacement
-	if n.IsSurplus() && f.Snapshot.HasPods(n.Name) && len(f.Snapshot.MovablePods(n.Name)) == 0 {
+	if n.IsSurplus() && f.Reading.HasPods(n.Name) && len(f.Reading.MovablePods(n.Name)) == 0 {
 		// No workload ever settled on this node, and a hook that failed on the old node must not strand it too.
 		n.Hooks = []policy.HookPoint{policy.BeforeDrain, policy.AfterDrain, policy.AfterWait, policy.AfterTerminate}
 	}

@@ -65,7 +65,7 @@ func failWorkload(d *draft, f trial.Failure, host trial.Host) {
 	recall.Workloads = lists.First(lists.With(recall.Workloads, f.Workload), mostWatched)
 	recall.Back = lists.Without(recall.Back, f.Workload)
 	for _, pod := range f.Pods {
-		node := d.Snapshot.Node(pod.Node)
+		node := d.Reading.Node(pod.Node)
 		if node == nil || node.Instance == "" || slices.Contains(recall.Instances, node.Instance) {
 			continue
 		}
@@ -109,7 +109,7 @@ func badNodes(v *View) map[*cluster.Node]string {
 	if v.Undo == nil || len(v.Undo.Recall.Workloads) == 0 {
 		return bad
 	}
-	for _, node := range v.Snapshot.Nodes {
+	for _, node := range v.Reading.Nodes {
 		switch m := v.Members.Get(node.Instance); {
 		case m != nil && m.State.Leaving():
 		case m != nil && (v.Undo.BadTarget || v.Undo.Recall.Mistaken) && isNew(v, m):
@@ -126,7 +126,7 @@ func badNodes(v *View) map[*cluster.Node]string {
 func Taintings(v *View) []cluster.Tainting {
 	var taintings []cluster.Tainting
 	bad := badNodes(v)
-	for _, node := range v.Snapshot.Nodes {
+	for _, node := range v.Reading.Nodes {
 		taint, m := node.BadImage(), v.Members.Get(node.Instance)
 		image, isBad := bad[node]
 		askedAgain := v.Undo == nil && v.claimed() && m != nil && isNew(v, m)
@@ -164,11 +164,11 @@ func TaintedNodes(v *View) []string {
 func LastingTaintings(v *View) []cluster.Tainting {
 	var taintings []cluster.Tainting
 	for _, name := range TaintedNodes(v) {
-		node := v.Snapshot.Node(name)
+		node := v.Reading.Node(name)
 		soft := *node.BadImage()
 		soft.Effect = corev1.TaintEffectPreferNoSchedule
 		if node.BadImage().Effect != soft.Effect &&
-			slices.ContainsFunc(v.Snapshot.MovablePods(name), (*cluster.Pod).Serving) {
+			slices.ContainsFunc(v.Reading.MovablePods(name), (*cluster.Pod).Serving) {
 			taintings = append(taintings, cluster.Tainting{Node: node, Taint: &soft})
 		}
 	}
@@ -177,7 +177,7 @@ func LastingTaintings(v *View) []cluster.Tainting {
 
 // observeOtherFailures gives up when another rotation, wherever it runs, has tainted a node since this one began.
 func observeOtherFailures(d *draft) {
-	for _, node := range d.Snapshot.Nodes {
+	for _, node := range d.Reading.Nodes {
 		if d.Undo != nil || !taintedSince(node, d.StartedAt) {
 			continue
 		}
@@ -215,7 +215,7 @@ func toRecall(v *View) []*cluster.Pod {
 	bad := TaintedNodes(v)
 	var pods []*cluster.Pod
 	for _, id := range stranded(v) {
-		pods = append(pods, lists.Where(v.Snapshot.WorkloadPods[id], func(pod *cluster.Pod) bool {
+		pods = append(pods, lists.Where(v.Reading.WorkloadPods[id], func(pod *cluster.Pod) bool {
 			// A pod that tolerates the taint could be sent back to the node for ever.
 			repelled := !pod.Placement.Tolerates(corev1.Taint{Key: cluster.BadImageTaint, Effect: corev1.TaintEffectNoSchedule})
 			once := repelled || pod.Created.Before(v.Undo.Since)
@@ -241,10 +241,10 @@ func observeRecall(d *draft) {
 		return !bad[pod.Node] && recalled && trial.FailsForCertain(pod, d.now().Add(-d.Policy.ReadyTimeout.Duration))
 	}
 	for _, id := range ids {
-		all, listed := d.Snapshot.WorkloadPods[id]
+		all, listed := d.Reading.WorkloadPods[id]
 		pods := lists.Where(all, func(pod *cluster.Pod) bool { return pod.Movable() && !pod.Terminating() })
 		back := lists.Count(pods, func(pod *cluster.Pod) bool { return pod.Ready && !bad[pod.Node] })
-		if listed && back >= max(len(pods), d.Snapshot.Workloads[id].Desired)-d.Listing.Lacking[id] {
+		if listed && back >= max(len(pods), d.Reading.Workloads[id].Desired)-d.Listing.Lacking[id] {
 			undo.Recall.Back = lists.With(undo.Recall.Back, id)
 		} else if slices.ContainsFunc(pods, failsOnGoodNode) {
 			failAnyway++

@@ -76,10 +76,10 @@ func judgeBake(d *draft) {
 func unreadyOnTarget(v *View) *cluster.Pod {
 	all := hosts(v)
 	for _, id := range shortWorkloads(v) {
-		pods := lists.Where(v.Snapshot.WorkloadPods[id], func(pod *cluster.Pod) bool {
+		pods := lists.Where(v.Reading.WorkloadPods[id], func(pod *cluster.Pod) bool {
 			return all[pod.Node] == trial.New && pod.Movable() && !pod.Ready && !pod.Terminating() && !pod.CrashLooping
 		})
-		if len(pods) > 0 && !v.Snapshot.Workloads[id].RollingOut {
+		if len(pods) > 0 && !v.Reading.Workloads[id].RollingOut {
 			return pods[0]
 		}
 	}

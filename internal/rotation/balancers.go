@@ -52,7 +52,7 @@ func ManagedToRead(views []*View) (balancers []fleet.Balancer, from string) {
 // dropUnrelated forgets the load balancers that have just been read, and know none of the group's instances.
 func dropUnrelated(d *draft) {
 	d.Listing.Balancers = lists.Where(d.Listing.Balancers, func(b fleet.Balancer) bool {
-		targets, read := d.Snapshot.Managed[b.Name]
+		targets, read := d.Reading.Managed[b.Name]
 		return !read || slices.ContainsFunc(d.Members.All, func(m *drift.Member) bool { return targets.Knows(m.ID) })
 	})
 }

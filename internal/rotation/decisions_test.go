@@ -15,9 +15,9 @@ import (
 	"github.com/noderoll/noderoll/internal/drain"
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/replacement"
-	"github.com/noderoll/noderoll/internal/snapshot"
 )
 
 var now = time.Date(2030, 1, 7, 9, 0, 0, 0, time.UTC)
@@ -31,9 +31,9 @@ func view(t *testing.T, policyText string, desired int, instances ...string) *Vi
 		t.Fatal(err)
 	}
 	current := fleet.Source{Configuration: "new"}
-	asg := &snapshot.Group{Group: fleet.Group{Desired: desired}, Target: fleet.Target{Spec: fleet.Spec{Source: current}}}
-	s := &snapshot.Snapshot{
-		Now: now, Groups: map[string]*snapshot.Group{"g": asg}, Pods: map[string][]*cluster.Pod{},
+	asg := &reading.Group{Group: fleet.Group{Desired: desired}, Target: fleet.Target{Spec: fleet.Spec{Source: current}}}
+	s := &reading.Reading{
+		Now: now, Groups: map[string]*reading.Group{"g": asg}, Pods: map[string][]*cluster.Pod{},
 		Workloads: map[cluster.WorkloadID]cluster.Workload{}, PDBs: cluster.IndexPDBs(nil),
 	}
 	for _, text := range instances {
@@ -216,8 +216,8 @@ func drained(v *View, name string) *View {
 func TestInstanceWhoseNodeLacksAProviderIDIsNeverTakenAsUnjoined(t *testing.T) {
 	v := view(t, "{}", 2, "a1 nodeless", "a2 current")
 	v.ASG.Instances[0].Address = "10.0.0.7"
-	v.Snapshot.Nodes = append(v.Snapshot.Nodes, &cluster.Node{Name: "edge", Addresses: []string{"10.0.0.7"}})
-	v = NewView(v.Rotation, v.Snapshot, drain.Ledger{})
+	v.Reading.Nodes = append(v.Reading.Nodes, &cluster.Node{Name: "edge", Addresses: []string{"10.0.0.7"}})
+	v = NewView(v.Rotation, v.Reading, drain.Ledger{})
 	if refusal := ClusterRefusal(v, true); unhealthy(v, v.Members.Get("a1")) || !strings.Contains(refusal.Message, "node edge") {
 		t.Errorf("the instance counts as unhealthy, or the refusal is %q", refusal.Message)
 	}
@@ -255,7 +255,7 @@ func TestBalancerThatOnlySomeNodesServeKeepsItsLastTarget(t *testing.T) {
 
 func TestOnlyTheVolumesOfEvictedPodsAreWaitedFor(t *testing.T) {
 	v := drained(view(t, "{}", 1, "a1"), "a1")
-	s := v.Snapshot
+	s := v.Reading
 	s.Nodes[0].Marks.Cordon = true
 	s.Pods["a1"] = []*cluster.Pod{{Owner: cluster.NewWorkloadID(cluster.DaemonSetKind, "ops", "logs"), Claims: []string{"ops/logs"}}}
 	s.Volumes = map[string]cluster.Volume{"ops/logs": {Name: "pv-logs"}}
@@ -295,10 +295,10 @@ func TestApplyControls(t *testing.T) {
 // busy has a1 in the phase, a2 being drained, b3 still to select, and a new instance.
 func busy(t *testing.T, phase replacement.Phase, late time.Duration) *View {
 	v := claimedBySelf(view(t, "{maxSurge: 2, onDrainTimeout: force, postDrainDelay: 1m}", 3, "a1 Standby", "a2", "b3", "a0 current"))
-	v.Snapshot.Now = now.Add(late)
-	v.Snapshot.Nodes[0].Marks.Cordon = true
-	v.Snapshot.Pods["a2"] = []*cluster.Pod{{UID: "1", Node: "a2", Owner: "Deployment/shop/web", Ready: true}}
-	v.Snapshot.Nodes[1].Marks.Cordon = true
+	v.Reading.Now = now.Add(late)
+	v.Reading.Nodes[0].Marks.Cordon = true
+	v.Reading.Pods["a2"] = []*cluster.Pod{{UID: "1", Node: "a2", Owner: "Deployment/shop/web", Ready: true}}
+	v.Reading.Nodes[1].Marks.Cordon = true
 	v.Launches = []Launch{{Instance: "a0"}}
 	v.InFlight = []replacement.Node{
 		{Instance: "a1", Name: "a1", Strategy: capacity.Standby, Phase: phase, Since: now},
@@ -309,7 +309,7 @@ func busy(t *testing.T, phase replacement.Phase, late time.Duration) *View {
 
 func TestDecisionsNeverChangeTheViewThatTheyAreGiven(t *testing.T) {
 	plan := func(v *View) drain.Plan {
-		return drain.Decide(v.Snapshot, drain.Ledger{}, []drain.Request{DrainRequest(v, true, nil)})
+		return drain.Decide(v.Reading, drain.Ledger{}, []drain.Request{DrainRequest(v, true, nil)})
 	}
 	asking := func(ask func(*View)) func(*View) Rotation {
 		return func(v *View) Rotation { ask(v); return v.Rotation }

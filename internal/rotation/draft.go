@@ -9,9 +9,9 @@ import (
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/drain"
 	"github.com/noderoll/noderoll/internal/lists"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/replacement"
-	"github.com/noderoll/noderoll/internal/snapshot"
 	"github.com/noderoll/noderoll/internal/words"
 )
 
@@ -34,9 +34,9 @@ func (v *View) draft() *draft {
 	return d
 }
 
-// blindDraft is for the decisions that need no snapshot.
+// blindDraft is for the decisions that need no reading.
 func blindDraft(r Rotation, now time.Time) *draft {
-	return (&View{Rotation: r, Snapshot: &snapshot.Snapshot{Now: now}}).draft()
+	return (&View{Rotation: r, Reading: &reading.Reading{Now: now}}).draft()
 }
 
 // apply carries out a decision about one of the draft's nodes.

@@ -135,8 +135,8 @@ func currentNodes(v *View) []*cluster.Node {
 func ObservePods(v *View, ledger drain.Ledger, headStart bool) Rotation {
 	d := v.draft()
 	d.Disruptions = ledger.WatchedBy(d.ID)
-	d.Trials = d.Trials.WithMoved(slices.Concat(v.Disruptions, d.Disruptions)).WithProofs(d.Snapshot, hosts(v))
-	if d.Snapshot.Workloads != nil {
+	d.Trials = d.Trials.WithMoved(slices.Concat(v.Disruptions, d.Disruptions)).WithProofs(d.Reading, hosts(v))
+	if d.Reading.Workloads != nil {
 		judgeWorkloads(d)
 		judgeBake(d)
 		observeRecall(d)
@@ -167,7 +167,7 @@ func RecordDeletions(v *View, plan drain.Plan) Rotation {
 // Drained takes in the result of a plan, and says of each node whether it is empty or what holds it.
 func Drained(v *View, result drain.Result, headStart bool) Rotation {
 	d := v.draft()
-	d.Snapshot, d.Disruptions = result.Snapshot, result.Ledger.WatchedBy(d.ID)
+	d.Reading, d.Disruptions = result.Reading, result.Ledger.WatchedBy(d.ID)
 	d.Totals.Evictions += result.Evictions[d.ID]
 	d.Totals.Recovering, d.Trials = len(d.Disruptions), d.Trials.WithMoved(d.Disruptions)
 	if recalling(v) {

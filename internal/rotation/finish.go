@@ -139,7 +139,7 @@ func Restore(v *View) (Rotation, Restoration) {
 	return d.Rotation, restoration
 }
 
-// Conclude sets the outcome from what the snapshot shows.
+// Conclude sets the outcome from what the reading shows.
 func Conclude(v *View) Rotation {
 	d, outdated := v.draft(), v.Members.Outdated()
 	down := stranded(v)

@@ -30,7 +30,7 @@ func HeadStartDue(v *View, last time.Time) bool {
 // slowWorkloads are those whose pods may leave nodes that are not yet in flight. That costs an extra move if a pod
 // lands on an outdated node, so it waits until the scheduler is likely to see a new one.
 func slowWorkloads(v *View) []cluster.WorkloadID {
-	mostlyOutdated := v.Totals.Outdated > max(headstart.SchedulerSample, len(v.Snapshot.Nodes)/2)
+	mostlyOutdated := v.Totals.Outdated > max(headstart.SchedulerSample, len(v.Reading.Nodes)/2)
 	if mostlyOutdated || len(v.Listing.Rescheduled) >= headstart.MostListed {
 		return nil
 	}
@@ -56,7 +56,7 @@ func newTaintedNodes(v *View) taintedNodes {
 	for _, m := range v.Members.Outdated() {
 		// A node that may never be drained keeps its pods.
 		skipped := slices.ContainsFunc(v.Skipped, func(s Skip) bool { return s.Instance == m.ID })
-		doubtful := skipped || slices.ContainsFunc(v.Snapshot.MovablePods(m.NodeName()), func(pod *cluster.Pod) bool {
+		doubtful := skipped || slices.ContainsFunc(v.Reading.MovablePods(m.NodeName()), func(pod *cluster.Pod) bool {
 			return slices.Contains(v.BlockedBefore, pod.Owner) || rules.Checker.Blocker(pod).Exists()
 		})
 		if m.Node != nil && m.Node.Marks.OutdatedTaint && m.Node.Ready && !doubtful {
@@ -74,14 +74,14 @@ func (t taintedNodes) holding(pods []*cluster.Pod) []*cluster.Pod {
 // slowToRead are the slow workloads that could lose a pod now.
 func slowToRead(v *View) []cluster.WorkloadID {
 	whole := lists.Where(slowWorkloads(v), func(id cluster.WorkloadID) bool {
-		return v.Snapshot.Workloads[id].Ready >= v.Snapshot.Workloads[id].Desired
+		return v.Reading.Workloads[id].Ready >= v.Reading.Workloads[id].Desired
 	})
 	return lists.First(whole, max(mostSlowRead, v.Totals.Slots))
 }
 
 // earlyRequest lists the slow pods of any outdated node, and then every other pod of the nodes that hold a slot.
 func earlyRequest(v *View, report readiness.Report) *drain.Early {
-	s, rules, tainted := v.Snapshot, v.HeadStartRules(), newTaintedNodes(v)
+	s, rules, tainted := v.Reading, v.HeadStartRules(), newTaintedNodes(v)
 	early := &drain.Early{
 		Destinations: lists.Where(currentNodes(v),
 			func(node *cluster.Node) bool { return report.Fault(node.Instance) == "" }),
@@ -123,7 +123,7 @@ func earlyRequest(v *View, report readiness.Report) *drain.Early {
 // observeHeadStart ends the head start of each workload that has had a pod land on an outdated node, or that has no
 // pod left to move.
 func observeHeadStart(d *draft) {
-	s, tainted, slow := d.Snapshot, newTaintedNodes(&d.View), slowWorkloads(&d.View)
+	s, tainted, slow := d.Reading, newTaintedNodes(&d.View), slowWorkloads(&d.View)
 	var pods []*cluster.Pod
 	for _, n := range awaitingReplacement(&d.View) {
 		pods = append(pods, s.MovablePods(n.Name)...)
@@ -152,8 +152,8 @@ func noteRescheduled(d *draft, pods []*cluster.Pod) {
 func countHeadStart(d *draft) {
 	rules := d.HeadStartRules()
 	for _, n := range awaitingReplacement(&d.View) {
-		if d.Snapshot.HasPods(n.Name) {
-			pods := d.Snapshot.MovablePods(n.Name)
+		if d.Reading.HasPods(n.Name) {
+			pods := d.Reading.MovablePods(n.Name)
 			n.Pods = len(pods)
 			n.HeadStartDone = slices.ContainsFunc(pods,
 				func(pod *cluster.Pod) bool { return rules.Checker.Blocker(pod).Exists() }) ||

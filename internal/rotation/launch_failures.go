@@ -24,7 +24,7 @@ const (
 // templateFault matches the launch errors that trying again cannot cure. Capacity, quotas and the rest say nothing
 // about the image.
 var templateFault = regexp.MustCompile(`(?i)\bami\b|image|security group|key pair|instance profile|architecture|kms|` +
-	`block device|snapshot|launch template|user ?data`)
+	`block device|reading|launch template|user ?data`)
 
 // whyNoReplacement describes the instance that is on its way, or else why none is.
 func whyNoReplacement(v *View, booting *drift.Member, report readiness.Report) reason.Reason {

@@ -16,8 +16,8 @@ import (
 	"github.com/noderoll/noderoll/internal/order"
 	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/readiness"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
-	"github.com/noderoll/noderoll/internal/snapshot"
 	"github.com/noderoll/noderoll/internal/words"
 )
 
@@ -56,7 +56,7 @@ type Listing struct {
 func ListingDue(v *View) bool {
 	interval := listingInterval
 	lasts := len(v.Listing.Queue) >= min(v.Totals.Slots, len(candidates(v)))
-	if headstart.SchedulerSamples(v.Snapshot) && v.Listing.Unhealthy == "" && lasts {
+	if headstart.SchedulerSamples(v.Reading) && v.Listing.Unhealthy == "" && lasts {
 		interval *= 4
 	}
 	return UsesListing(v) && v.now().Sub(v.Listing.At) >= interval
@@ -78,21 +78,21 @@ func List(v *View) Rotation {
 				old = append(old, m.Node)
 			}
 		}
-		d.Listing.Lacking, d.Listing.Baseline = lackingPods(d.Snapshot), readiness.BaselineOf(d.Snapshot, old)
+		d.Listing.Lacking, d.Listing.Baseline = lackingPods(d.Reading), readiness.BaselineOf(d.Reading, old)
 		d.Listing.Pending = map[cluster.WorkloadID]int{}
-		for _, pod := range d.Snapshot.Unscheduled() {
+		for _, pod := range d.Reading.Unscheduled() {
 			if pod.Unschedulable && d.Listing.Pending[pod.Owner] < d.Listing.Lacking[pod.Owner] {
 				d.Listing.Pending[pod.Owner]++
 			}
 		}
 	}
-	d.Trials = d.Trials.WithProofs(d.Snapshot, hosts(&d.View))
+	d.Trials = d.Trials.WithProofs(d.Reading, hosts(&d.View))
 	judgeWorkloads(d)
 	blocked := skipBlocked(d)
 	var pods []*cluster.Pod
 	for _, m := range d.Members.Outdated() {
 		if !blocked[m.ID] {
-			pods = append(pods, d.Snapshot.MovablePods(m.NodeName())...)
+			pods = append(pods, d.Reading.MovablePods(m.NodeName())...)
 		}
 	}
 	noteRescheduled(d, pods)
@@ -100,13 +100,13 @@ func List(v *View) Rotation {
 	d.Listing.Slow, d.Listing.Effort = d.HeadStartRules().SlowWorkloads(pods), d.HeadStartRules().Effort(pods)
 	d.Listing.Unhealthy = failingCriticalPods(&d.View)
 	d.Listing.Queue, d.Listing.ZoneBound = nil, nil
-	zonal := func(pod *cluster.Pod) bool { return fit.ZonalVolume(d.Snapshot, pod) != "" }
+	zonal := func(pod *cluster.Pod) bool { return fit.ZonalVolume(d.Reading, pod) != "" }
 	for _, m := range Ordered(&d.View) {
 		if blocked[m.ID] || len(d.Listing.Queue) == queueLength(&d.View) {
 			continue
 		}
 		d.Listing.Queue = append(d.Listing.Queue, m.ID)
-		if len(d.ASG.Zones) > 1 && slices.ContainsFunc(d.Snapshot.MovablePods(m.NodeName()), zonal) {
+		if len(d.ASG.Zones) > 1 && slices.ContainsFunc(d.Reading.MovablePods(m.NodeName()), zonal) {
 			d.Listing.ZoneBound = append(d.Listing.ZoneBound, m.ID)
 		}
 	}
@@ -119,10 +119,10 @@ func skipBlocked(d *draft) (blocked map[string]bool) {
 	if d.Policy.OnDrainTimeout == policy.Force {
 		return blocked
 	}
-	checker, data := d.HeadStartRules().Checker, drain.NewLocalData(d.Snapshot)
+	checker, data := d.HeadStartRules().Checker, drain.NewLocalData(d.Reading)
 	for _, m := range lists.Where(candidates(&d.View), func(m *drift.Member) bool { return !d.forces(m.ID) }) {
 		var why reason.Reason
-		for _, pod := range d.Snapshot.PodsToEvict(m.NodeName()) {
+		for _, pod := range d.Reading.PodsToEvict(m.NodeName()) {
 			if verdict := checker.Blocker(pod); verdict.Block == drain.ForGood {
 				why = cmp.Or(why, verdict.Reason)
 			}
@@ -166,10 +166,10 @@ func failingCriticalPods(v *View) string {
 		return ""
 	}
 	// A DaemonSet's pod that is not scheduled is for a node that is full or gone.
-	pods := lists.Where(v.Snapshot.Pods[""], (*cluster.Pod).Movable)
-	for _, node := range v.Snapshot.Nodes {
+	pods := lists.Where(v.Reading.Pods[""], (*cluster.Pod).Movable)
+	for _, node := range v.Reading.Nodes {
 		if node.SchedulingFault(v.Policy.StartupTaints) == "" && v.now().Sub(node.Created) > v.Policy.ReadyTimeout.Duration {
-			pods = append(pods, v.Snapshot.Pods[node.Name]...)
+			pods = append(pods, v.Reading.Pods[node.Name]...)
 		}
 	}
 	var failing []*cluster.Pod
@@ -194,7 +194,7 @@ func failingCriticalPods(v *View) string {
 }
 
 // lackingPods counts the pods that workloads are lastingly short of. One that is just starting or moving is not.
-func lackingPods(s *snapshot.Snapshot) map[cluster.WorkloadID]int {
+func lackingPods(s *reading.Reading) map[cluster.WorkloadID]int {
 	starting, stopping, live := map[cluster.WorkloadID]int{}, map[cluster.WorkloadID]int{}, map[cluster.WorkloadID]int{}
 	for pod := range s.AllPods() {
 		switch {

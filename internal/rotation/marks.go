@@ -18,7 +18,7 @@ func Markings(v *View) []cluster.Marking {
 	}
 	tainting := !v.UndoLog.TaintedAt.IsZero() && v.Undo == nil
 	// Where the scheduler samples, a second taint keeps the nodes that a head start is emptying from filling again.
-	secondTaint := headstart.SchedulerSamples(v.Snapshot) && headstart.Allowed(&v.Policy)
+	secondTaint := headstart.SchedulerSamples(v.Reading) && headstart.Allowed(&v.Policy)
 	var markings []cluster.Marking
 	for _, m := range markable(v) {
 		marks := cluster.Marks{OutdatedTaint: tainting && m.Outdated != "", NoScaleDown: isNew[m.ID]}

@@ -72,7 +72,7 @@ func NodeToSteer(v *View, name string, command Command) (*drift.Member, error) {
 // ForceCosts lists what forcing a node may delete. It needs every pod, workload, PDB and volume.
 func ForceCosts(v *View, m *drift.Member) (costs []string) {
 	checker := v.HeadStartRules().Checker
-	for _, pod := range v.Snapshot.PodsToEvict(m.NodeName()) {
+	for _, pod := range v.Reading.PodsToEvict(m.NodeName()) {
 		cost := fmt.Sprintf("pod %s", pod)
 		if blocker := checker.Blocker(pod); blocker.Exists() {
 			cost = blocker.Message
@@ -80,7 +80,7 @@ func ForceCosts(v *View, m *drift.Member) (costs []string) {
 		costs = append(costs, cost)
 	}
 	if m.Node != nil {
-		for _, data := range drain.NewLocalData(v.Snapshot).AllOn(m.Node, nil) {
+		for _, data := range drain.NewLocalData(v.Reading).AllOn(m.Node, nil) {
 			costs = append(costs, "the data, for good: "+data.Message)
 		}
 	}

@@ -1,6 +1,6 @@
 // Package rotation makes the decisions about one group: which nodes go when, what holds them back, and how it ends.
 //
-// A decision is a function from a View, which is a stored Rotation beside a snapshot, to values: the rotation's next
+// A decision is a function from a View, which is a stored Rotation beside a reading, to values: the rotation's next
 // state, and any calls to make. It makes no call, reads no clock and changes nothing that it was given.
 package rotation
 

@@ -54,11 +54,11 @@ func holdingOf(v *View, m *drift.Member, data drain.LocalData) holding {
 	case m.Node == nil:
 	case data.On(m.Node, nil).Exists():
 		return blockingPods
-	case !v.Snapshot.HasPods(m.Node.Name):
+	case !v.Reading.HasPods(m.Node.Name):
 		return unknownPods
 	}
 	most := nothingWorking
-	for _, pod := range v.Snapshot.PodsToEvict(m.NodeName()) {
+	for _, pod := range v.Reading.PodsToEvict(m.NodeName()) {
 		switch {
 		case drain.BlocksByItself(pod):
 			most = blockingPods
@@ -77,7 +77,7 @@ func holdingOf(v *View, m *drift.Member, data drain.LocalData) holding {
 func ScaleIn(v *View) Rotation {
 	members, unspent, bad := removable(v), newInstanceIDs(v), badNodes(v)
 	holds, inZone := map[*drift.Member]holding{}, map[string]int{}
-	data := drain.NewLocalData(v.Snapshot)
+	data := drain.NewLocalData(v.Reading)
 	for _, m := range members {
 		holds[m] = holdingOf(v, m, data)
 		inZone[m.Zone]++

@@ -27,7 +27,7 @@ func batchSize(v *View) int { return min(v.Totals.Slots, MostInFlight) }
 func candidates(v *View) []*drift.Member {
 	taken := map[string]bool{}
 	for i := range v.InFlight {
-		// A node that has just ended stays out, in case the snapshot is from before its end.
+		// A node that has just ended stays out, in case the reading is from before its end.
 		taken[v.InFlight[i].Instance] = true
 	}
 	for _, skipped := range v.Skipped {

@@ -22,13 +22,13 @@ func DrainedNodes(v *View) []string {
 	return names
 }
 
-// Terminate lists the instances that this snapshot shows to be safe to terminate.
+// Terminate lists the instances that this reading shows to be safe to terminate.
 func Terminate(v *View) (next Rotation, instances []string) {
 	d := v.draft()
 	dropUnrelated(d)
 	facts := replacement.TerminationFacts{
 		Facts: d.facts(), Group: d.ASG, Readiness: d.readiness(), Leaving: d.leaving(),
-		LocalData: drain.NewLocalData(d.Snapshot), Balancers: fleet.SortedBalancers(d.Listing.Balancers),
+		LocalData: drain.NewLocalData(d.Reading), Balancers: fleet.SortedBalancers(d.Listing.Balancers),
 	}
 	for _, n := range d.nodes(replacement.Drained) {
 		facts.Terminating = len(instances)

@@ -12,25 +12,25 @@ import (
 	"github.com/noderoll/noderoll/internal/headstart"
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/readiness"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/replacement"
-	"github.com/noderoll/noderoll/internal/snapshot"
 )
 
-// View is a rotation beside a snapshot, with the group's instances matched to their nodes. Nothing changes a View.
+// View is a rotation beside a reading, with the group's instances matched to their nodes. Nothing changes a View.
 type View struct {
 	Rotation
-	Snapshot *snapshot.Snapshot
-	// ASG is the rotation's group in the snapshot.
-	ASG     *snapshot.Group
+	Reading *reading.Reading
+	// ASG is the rotation's group in the reading.
+	ASG     *reading.Group
 	Members drift.Members
 	// Disruptions are those of the cluster's ledger that this rotation waits for.
 	Disruptions []drain.Disruption
 }
 
-// NewView needs a snapshot that has the rotation's group.
-func NewView(r Rotation, s *snapshot.Snapshot, ledger drain.Ledger) *View {
-	v := &View{Rotation: r, Snapshot: s, ASG: s.Groups[r.Group], Disruptions: ledger.WatchedBy(r.ID)}
+// NewView needs a reading that has the rotation's group.
+func NewView(r Rotation, s *reading.Reading, ledger drain.Ledger) *View {
+	v := &View{Rotation: r, Reading: s, ASG: s.Groups[r.Group], Disruptions: ledger.WatchedBy(r.ID)}
 	v.Members = v.match()
 	return v
 }
@@ -46,14 +46,14 @@ func (v *View) With(next Rotation) *View {
 }
 
 func (v *View) match() drift.Members {
-	return v.rules().Members(v.ASG.Instances, v.Snapshot.Nodes)
+	return v.rules().Members(v.ASG.Instances, v.Reading.Nodes)
 }
 
 func (v *View) rules() *drift.Rules {
 	return &drift.Rules{Target: v.ASG.Target, Policy: v.Policy, Scope: v.Scope, At: v.StartedAt}
 }
 
-func (v *View) now() time.Time { return v.Snapshot.Now }
+func (v *View) now() time.Time { return v.Reading.Now }
 
 func (v *View) clock() reason.Clock { return v.Rotation.clock(v.now()) }
 
@@ -106,7 +106,7 @@ func (v *View) capacity() capacity.Group {
 func (v *View) readiness() readiness.Report {
 	_, unavailable := v.limits()
 	return readiness.Assess(readiness.Input{
-		Snapshot: v.Snapshot, Members: v.Members, Policy: &v.Policy,
+		Reading: v.Reading, Members: v.Members, Policy: &v.Policy,
 		New: newInstanceIDs(v), InFlight: v.inFlight(), Leaving: v.leaving(),
 		Baseline: v.Listing.Baseline, Balancers: servingBalancers(v),
 		Floor:    v.UndoLog.Desired.Owner - unavailable*v.weight(),
@@ -117,7 +117,7 @@ func (v *View) readiness() readiness.Report {
 // facts describe the rotation to a node's life cycle.
 func (v *View) facts() replacement.Facts {
 	return replacement.Facts{
-		Clock: v.clock(), Policy: &v.Policy, Snapshot: v.Snapshot, Members: v.Members, Scaler: v.capacity(),
+		Clock: v.clock(), Policy: &v.Policy, Reading: v.Reading, Members: v.Members, Scaler: v.capacity(),
 		Undoing: v.Undo != nil,
 	}
 }
@@ -134,10 +134,10 @@ func (v *View) drainOptions() drain.Options {
 	return options
 }
 
-// HeadStartRules judge the snapshot's pods as this rotation's drains and head starts would.
+// HeadStartRules judge the reading's pods as this rotation's drains and head starts would.
 func (v *View) HeadStartRules() headstart.Rules {
 	return headstart.Rules{
-		Snapshot: v.Snapshot, Policy: &v.Policy, Rescheduled: v.Listing.Rescheduled,
-		Checker: drain.NewChecker(v.Snapshot, v.drainOptions()),
+		Reading: v.Reading, Policy: &v.Policy, Rescheduled: v.Listing.Rescheduled,
+		Checker: drain.NewChecker(v.Reading, v.drainOptions()),
 	}
 }

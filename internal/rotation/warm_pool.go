@@ -57,7 +57,7 @@ func warmPoolGate(v *View) reason.Reason {
 
 // warmPoolRefusal protects the pods of a warm instance that has joined the cluster, since nothing would drain it.
 func warmPoolRefusal(v *View) reason.Reason {
-	for _, m := range drift.Match(v.ASG.Warm, v.Snapshot.Nodes).All {
+	for _, m := range drift.Match(v.ASG.Warm, v.Reading.Nodes).All {
 		if m.State == "Warmed:Running" && m.Node != nil && m.Node.SchedulingFault(v.Policy.StartupTaints) == "" {
 			return reason.New(WarmNodeJoined, "the warm instance %s is a node that takes pods, and emptying the pool would "+
 				"kill them; keep warm instances from joining the cluster until they are in service", m.ID)

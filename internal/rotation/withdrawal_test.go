@@ -6,14 +6,14 @@ import (
 
 	"github.com/noderoll/noderoll/internal/drain"
 	"github.com/noderoll/noderoll/internal/fleet"
-	"github.com/noderoll/noderoll/internal/snapshot"
+	"github.com/noderoll/noderoll/internal/reading"
 )
 
 func TestEachTargetIsCheckedForAHoldOnceInAPass(t *testing.T) {
 	spec := func(image string) fleet.Spec { return fleet.Spec{Source: fleet.Source{Image: image}} }
-	group := &snapshot.Group{Target: fleet.Target{Spec: spec("ami-held")}}
+	group := &reading.Group{Target: fleet.Target{Spec: spec("ami-held")}}
 	group.Instances = []fleet.Instance{{ID: "i-1", State: fleet.InService, Source: spec("ami-old").Source}}
-	read := &snapshot.Snapshot{Groups: map[string]*snapshot.Group{"g": group}, Now: time.Unix(1e9, 0)}
+	read := &reading.Reading{Groups: map[string]*reading.Group{"g": group}, Now: time.Unix(1e9, 0)}
 	holds := []Hold{{Image: "ami-held", At: read.Now}}
 	for began, changes := range map[string]bool{"ami-held": false, "ami-other": true} {
 		r := Rotation{Group: "g", Target: spec(began), NewImage: true}

@@ -93,7 +93,7 @@ func shortWorkloads(v *View) []cluster.WorkloadID {
 		recovering[d.Workload] = true
 	}
 	var short []cluster.WorkloadID
-	for id, w := range v.Snapshot.Workloads {
+	for id, w := range v.Reading.Workloads {
 		if w.Ready < w.Desired-v.Listing.Lacking[id] && !recovering[id] && v.Trials.Of(id).Moved {
 			short = append(short, id)
 		}
@@ -105,7 +105,7 @@ func shortWorkloads(v *View) []cluster.WorkloadID {
 // judgeWorkloads halts the rotation while a moved pod is crashing, and undoes it once a moved workload has failed.
 func judgeWorkloads(d *draft) {
 	evidence := trial.Evidence{
-		Snapshot: d.Snapshot, Record: d.Trials, Hosts: hosts(&d.View), Disruptions: d.Disruptions,
+		Reading: d.Reading, Record: d.Trials, Hosts: hosts(&d.View), Disruptions: d.Disruptions,
 		Overdue:  func(disruption drain.Disruption) bool { return overdue(&d.View, disruption) },
 		Patience: d.Policy.ReadyTimeout.Duration / 2, Lacking: d.Listing.Lacking, Since: d.StartedAt.Truncate(time.Second),
 	}
@@ -162,7 +162,7 @@ func canaryPrefix(v *View) string {
 }
 
 func unschedulable(v *View, id cluster.WorkloadID) []*cluster.Pod {
-	return lists.Where(v.Snapshot.Unscheduled(), func(pod *cluster.Pod) bool {
+	return lists.Where(v.Reading.Unscheduled(), func(pod *cluster.Pod) bool {
 		return pod.Owner == id && pod.Unschedulable
 	})
 }
@@ -208,7 +208,7 @@ func wayBack(v *View, n *replacement.Node) (reason.Reason, time.Time) {
 // afterwards, or a hard topology spread counts it.
 func inTheWay(v *View, n *replacement.Node, pod *cluster.Pod) bool {
 	// Another node in the zone keeps the zone in the spread's count anyway.
-	zoneStays := slices.ContainsFunc(v.Snapshot.Nodes, func(node *cluster.Node) bool {
+	zoneStays := slices.ContainsFunc(v.Reading.Nodes, func(node *cluster.Node) bool {
 		return node.Zone() == n.Zone && node.SchedulingFault(v.Policy.StartupTaints) == "" && pod.Placement.Allows(node)
 	})
 	return n.Strategy.Traits().Replacement == capacity.AfterTermination ||
@@ -220,5 +220,5 @@ func couldReturn(v *View, node *cluster.Node, pod *cluster.Pod) bool {
 	uncordoned.Taints = lists.Where(node.Taints, func(t corev1.Taint) bool {
 		return t.Key != corev1.TaintNodeUnschedulable
 	})
-	return fit.Accepts(v.Snapshot, &uncordoned, pod)
+	return fit.Accepts(v.Reading, &uncordoned, pod)
 }

@@ -14,7 +14,7 @@ func TestCrashesDoNotCountWhileAnotherMovedWorkloadIsStarting(t *testing.T) {
 	v := view(t, "{}", 2, "a1", "a0 current")
 	v.StartedAt, v.Members.Get("a0").Outdated = now.Add(-time.Hour), ""
 	pod := &cluster.Pod{Name: "app", Node: "a0", Owner: app, Created: now, CrashLooping: true, Restarts: 4}
-	v.Snapshot.Pods["a0"] = []*cluster.Pod{pod}
+	v.Reading.Pods["a0"] = []*cluster.Pod{pod}
 	v.Disruptions = []drain.Disruption{{Workload: app, Since: now}, {Workload: db, Since: now}}
 	v.Trials = v.Trials.WithMoved(v.Disruptions)
 

@@ -9,7 +9,7 @@ import (
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/drain"
 	"github.com/noderoll/noderoll/internal/lists"
-	"github.com/noderoll/noderoll/internal/snapshot"
+	"github.com/noderoll/noderoll/internal/reading"
 )
 
 const (
@@ -21,9 +21,9 @@ const (
 
 // Evidence is what the moved workloads are judged on.
 type Evidence struct {
-	Snapshot *snapshot.Snapshot
-	Record   Record
-	Hosts    Hosts
+	Reading *reading.Reading
+	Record  Record
+	Hosts   Hosts
 	// Disruptions are the workloads that have yet to recover, and Overdue those of them that are past their deadline.
 	Disruptions []drain.Disruption
 	Overdue     func(drain.Disruption) bool
@@ -46,7 +46,7 @@ type Failure struct {
 	OneNode bool
 }
 
-// Failures lists them by workload. It finds only those whose pods are in the snapshot.
+// Failures lists them by workload. It finds only those whose pods are in the reading.
 func (e Evidence) Failures() []Failure {
 	disruptions := map[cluster.WorkloadID]*drain.Disruption{}
 	for i, d := range e.Disruptions {
@@ -54,11 +54,11 @@ func (e Evidence) Failures() []Failure {
 	}
 	// A pod on a dead node says nothing about the image.
 	working := map[string]bool{}
-	for _, node := range e.Snapshot.Nodes {
+	for _, node := range e.Reading.Nodes {
 		working[node.Name] = node.Ready
 	}
 	byWorkload := map[cluster.WorkloadID][]*cluster.Pod{}
-	for pod := range e.Snapshot.AllPods() {
+	for pod := range e.Reading.AllPods() {
 		if working[pod.Node] && (pod.Movable() || pod.Failed) && !pod.Terminating() && e.Record.Of(pod.Owner).Moved {
 			byWorkload[pod.Owner] = append(byWorkload[pod.Owner], pod)
 		}
@@ -79,7 +79,7 @@ func (e Evidence) judge(id cluster.WorkloadID, pods []*cluster.Pod, d *drain.Dis
 	failsAnyway := slices.ContainsFunc(pods, func(pod *cluster.Pod) bool {
 		return pod.CrashLooping && e.Hosts[pod.Node] == Old
 	})
-	ownersRollout := e.Snapshot.Workloads[id].RollingOut && (d == nil || d.Restart == nil)
+	ownersRollout := e.Reading.Workloads[id].RollingOut && (d == nil || d.Restart == nil)
 	if failsAnyway || ownersRollout {
 		return f
 	}
@@ -87,7 +87,7 @@ func (e Evidence) judge(id cluster.WorkloadID, pods []*cluster.Pod, d *drain.Dis
 	for _, pod := range pods {
 		host := e.Hosts[pod.Node]
 		moved := pod.Images == entry.Images && !pod.Created.Before(e.Since) && (host == New || host == Elsewhere && d != nil)
-		overdue := d != nil && e.Overdue(*d) && e.Snapshot.Now.Sub(pod.Created) >= max(e.Patience, d.Startup)
+		overdue := d != nil && e.Overdue(*d) && e.Reading.Now.Sub(pod.Created) >= max(e.Patience, d.Startup)
 		switch {
 		case pod.Ready && host == New:
 			working++

@@ -6,7 +6,7 @@ import (
 
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/drain"
-	"github.com/noderoll/noderoll/internal/snapshot"
+	"github.com/noderoll/noderoll/internal/reading"
 )
 
 var (
@@ -20,7 +20,7 @@ func evidence() (e *Evidence, moved, other *cluster.Pod) {
 	other = &cluster.Pod{UID: "2", Node: "old", Owner: web, Ready: true}
 	disruptions := []drain.Disruption{{Workload: web}}
 	return &Evidence{
-		Snapshot: &snapshot.Snapshot{
+		Reading: &reading.Reading{
 			Now:   start.Add(time.Hour),
 			Nodes: []*cluster.Node{{Name: "new", Ready: true}, {Name: "old", Ready: true}},
 			Pods:  map[string][]*cluster.Pod{"new": {moved}, "old": {other}}, Workloads: map[cluster.WorkloadID]cluster.Workload{},
@@ -44,10 +44,10 @@ func TestFailures(t *testing.T) {
 		"it was never moved":          {func(e *Evidence, _, _ *cluster.Pod) { e.Record = nil }, ""},
 		"it crashes on old nodes":     {func(_ *Evidence, _, other *cluster.Pod) { other.CrashLooping = true }, ""},
 		"it is another release":       {func(_ *Evidence, moved, _ *cluster.Pod) { moved.Images = 7 }, ""},
-		"its node is dead":            {func(e *Evidence, _, _ *cluster.Pod) { e.Snapshot.Nodes[0].Ready = false }, ""},
+		"its node is dead":            {func(e *Evidence, _, _ *cluster.Pod) { e.Reading.Nodes[0].Ready = false }, ""},
 		"its node's target is over":   {func(e *Evidence, _, _ *cluster.Pod) { e.Hosts["new"] = Interim }, ""},
 		"it went to another group":    {func(e *Evidence, _, _ *cluster.Pod) { delete(e.Hosts, "new") }, "crashed"},
-		"its owner is rolling it out": {func(e *Evidence, _, _ *cluster.Pod) { e.Snapshot.Workloads[web] = cluster.Workload{RollingOut: true} }, ""},
+		"its owner is rolling it out": {func(e *Evidence, _, _ *cluster.Pod) { e.Reading.Workloads[web] = cluster.Workload{RollingOut: true} }, ""},
 		"one always failed": {func(e *Evidence, _, _ *cluster.Pod) {
 			prove(e)
 			e.Lacking = map[cluster.WorkloadID]int{web: 1}
@@ -56,7 +56,7 @@ func TestFailures(t *testing.T) {
 			moved.CrashLooping, moved.Restarts, e.Overdue = false, 0, func(drain.Disruption) bool { return true }
 		}, "overdue"},
 		"created only just now": {func(e *Evidence, moved, _ *cluster.Pod) {
-			moved.CrashLooping, moved.Created, e.Patience = false, e.Snapshot.Now, time.Minute
+			moved.CrashLooping, moved.Created, e.Patience = false, e.Reading.Now, time.Minute
 			e.Overdue = func(drain.Disruption) bool { return true }
 		}, ""},
 	} {
@@ -80,11 +80,11 @@ func TestFailures(t *testing.T) {
 
 func TestOnlyAReadyPodOnANewNodeIsProofAndOnlyForThatTarget(t *testing.T) {
 	e, moved, _ := evidence()
-	if e.Record.WithProofs(e.Snapshot, e.Hosts).Of(web).Proven {
+	if e.Record.WithProofs(e.Reading, e.Hosts).Of(web).Proven {
 		t.Error("a crashing pod is proof")
 	}
 	moved.Ready = true
-	proven := e.Record.WithProofs(e.Snapshot, e.Hosts)
+	proven := e.Record.WithProofs(e.Reading, e.Hosts)
 	if !proven.Of(web).Proven || e.Record.Of(web).Proven {
 		t.Errorf("got %+v from %+v", proven, e.Record)
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/drain"
-	"github.com/noderoll/noderoll/internal/snapshot"
+	"github.com/noderoll/noderoll/internal/reading"
 )
 
 // mostRecorded keeps the record within a rotation's item. A workload beyond it is never proven, so each of its moves
@@ -93,7 +93,7 @@ const (
 type Hosts map[string]Host
 
 // WithProofs adds each workload that has a Ready pod on a new node, if it has been moved or is still to be.
-func (r Record) WithProofs(s *snapshot.Snapshot, hosts Hosts) Record {
+func (r Record) WithProofs(s *reading.Reading, hosts Hosts) Record {
 	onOld, onNew := map[cluster.WorkloadID]bool{}, map[cluster.WorkloadID]bool{}
 	for pod := range s.AllPods() {
 		switch {

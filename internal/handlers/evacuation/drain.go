@@ -10,8 +10,8 @@ import (
 	"github.com/noderoll/noderoll/internal/handlers/reads"
 	"github.com/noderoll/noderoll/internal/interruption"
 	"github.com/noderoll/noderoll/internal/kube"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/replacement"
-	"github.com/noderoll/noderoll/internal/snapshot"
 	"github.com/noderoll/noderoll/internal/store"
 )
 
@@ -19,12 +19,12 @@ func (e *run) drain(ctx context.Context) error {
 	// A cluster that does not answer must not keep the next heartbeat from being sent.
 	ctx, cancel := context.WithTimeout(ctx, interruption.Timeout(e.open()))
 	defer cancel()
-	read := &snapshot.Snapshot{}
+	read := &reading.Reading{}
 	client, err := e.Read.Nodes(ctx, read)
 	if err != nil {
 		return err
 	}
-	pass := interruption.Pass{Snapshot: read, Members: drift.Match(e.instances, read.Nodes), Groups: e.groups}
+	pass := interruption.Pass{Reading: read, Members: drift.Match(e.instances, read.Nodes), Groups: e.groups}
 	if err := client.Uncordon(ctx, pass.ToUncordon(e.open())); err != nil {
 		return err
 	}
@@ -86,5 +86,5 @@ func (e *run) advance(
 	if !anyEmpty {
 		return nil
 	}
-	return reads.Storage(ctx, client, pass.Snapshot)
+	return reads.Storage(ctx, client, pass.Reading)
 }

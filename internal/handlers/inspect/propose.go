@@ -15,15 +15,15 @@ import (
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/handlers/reads"
 	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/rotation"
-	"github.com/noderoll/noderoll/internal/snapshot"
 )
 
 // Proposer builds the rotations that a request asks for. It reads what the groups share once.
 type Proposer struct {
 	*Inspector
-	snapshot *snapshot.Snapshot
+	reading  *reading.Reading
 	policies map[string]policy.Policy
 	// unread says why a group's target could not be read.
 	unread map[string]error
@@ -33,7 +33,7 @@ type Proposer struct {
 func (in *Inspector) Proposer(ctx context.Context, groups []string) (*Proposer, error) {
 	read, err := in.Read.Groups(ctx, groups)
 	unread := in.Read.Targets(ctx, slices.Collect(maps.Values(read.Groups))...)
-	return &Proposer{Inspector: in, snapshot: read, policies: map[string]policy.Policy{}, unread: unread}, err
+	return &Proposer{Inspector: in, reading: read, policies: map[string]policy.Policy{}, unread: unread}, err
 }
 
 // Propose makes every check, and builds the group's rotation, to follow last. The view is nil after a refusal.
@@ -41,7 +41,7 @@ func (p *Proposer) Propose(
 	ctx context.Context, group string, request api.Request, last *rotation.Rotation,
 ) (*rotation.View, reason.Reason, error) {
 	var none reason.Reason
-	asg := p.snapshot.Groups[group]
+	asg := p.reading.Groups[group]
 	if asg == nil {
 		return nil,
 			reason.New(rotation.GroupNotFound, "there is no Auto Scaling group of that name in this account and Region"), nil
@@ -57,17 +57,17 @@ func (p *Proposer) Propose(
 	if FaultyPolicy(err) {
 		return nil, reason.New(rotation.InvalidPolicy, "%v", err), nil
 	}
-	if err = cmp.Or(err, p.unread[group]); err == nil && p.snapshot.Now.IsZero() {
-		_, err = p.Read.Nodes(ctx, p.snapshot)
+	if err = cmp.Or(err, p.unread[group]); err == nil && p.reading.Now.IsZero() {
+		_, err = p.Read.Nodes(ctx, p.reading)
 	}
 	if err != nil {
 		return nil, none, err
 	}
-	now := p.snapshot.Now
+	now := p.reading.Now
 	v := rotation.NewView(rotation.Rotation{
 		ID: p.rotationID(group, now), Group: group, Runner: p.Runner, RequestedBy: request.RequestedBy,
 		Policy: chosen, Scope: drift.Scope(request.Scope), StartedAt: now, Target: asg.Target.Spec, TargetSince: now,
-	}, p.snapshot, drain.Ledger{})
+	}, p.reading, drain.Ledger{})
 	if refusal := rotation.ClusterRefusal(v, p.ClusterName != ""); refusal.Exists() {
 		return nil, refusal, nil
 	}
@@ -98,7 +98,7 @@ func (in *Inspector) rotationID(group string, now time.Time) string {
 
 // OnlyDrains is true whatever else would refuse the group. A policy that cannot be read is for Propose to report.
 func (p *Proposer) OnlyDrains(ctx context.Context, group string, request api.Request) bool {
-	asg := p.snapshot.Groups[group]
+	asg := p.reading.Groups[group]
 	if asg == nil {
 		return false
 	}

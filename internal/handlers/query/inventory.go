@@ -12,10 +12,10 @@ import (
 	"github.com/noderoll/noderoll/internal/handlers/inspect"
 	"github.com/noderoll/noderoll/internal/handlers/reads"
 	"github.com/noderoll/noderoll/internal/inventory"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/rotation"
-	"github.com/noderoll/noderoll/internal/snapshot"
 	"github.com/noderoll/noderoll/internal/store"
 )
 
@@ -62,7 +62,7 @@ func (q *Inventory) readCluster(ctx context.Context) (read inventory.Cluster, er
 		x.latest[r.Group] = r
 	}
 	// The nodes come first, so that each has its group among those that are read afterwards.
-	var nodes snapshot.Snapshot
+	var nodes reading.Reading
 	if _, err := q.Read.Nodes(ctx, &nodes); err != nil {
 		return read, err
 	}
@@ -71,10 +71,10 @@ func (q *Inventory) readCluster(ctx context.Context) (read inventory.Cluster, er
 	if err != nil {
 		return read, err
 	}
-	var inCluster []*snapshot.Group
+	var inCluster []*reading.Group
 	for _, group := range groups {
 		if slices.Contains(group.Clusters(), q.ClusterName) || drift.Match(group.Instances, read.Nodes).InCluster() {
-			inCluster = append(inCluster, &snapshot.Group{Group: group})
+			inCluster = append(inCluster, &reading.Group{Group: group})
 		}
 	}
 	x.unread = q.Read.Targets(ctx, inCluster...)
@@ -95,7 +95,7 @@ type stocktaking struct {
 }
 
 // readGroup makes a sweep's reads of a group, enrolled or not. A read that fails concerns this group alone.
-func (x *stocktaking) readGroup(ctx context.Context, asg *snapshot.Group) inventory.Group {
+func (x *stocktaking) readGroup(ctx context.Context, asg *reading.Group) inventory.Group {
 	group := asg.Group
 	g := inventory.Group{
 		Status: x.status.Of(group.Name), Last: x.latest[group.Name], Swept: x.ClusterName != "",

@@ -49,8 +49,8 @@ func (q *Planner) Plan(ctx context.Context, request api.Request) (api.Response, 
 			})
 			continue
 		}
-		if v.Snapshot.Workloads == nil {
-			if err := q.Read.Contents(ctx, v.Snapshot); err != nil {
+		if v.Reading.Workloads == nil {
+			if err := q.Read.Contents(ctx, v.Reading); err != nil {
 				return response, err
 			}
 		}
@@ -63,11 +63,11 @@ func (q *Planner) Plan(ctx context.Context, request api.Request) (api.Response, 
 	return response, nil
 }
 
-// Forecasts are those of proposed rotations, whose views share one snapshot.
+// Forecasts are those of proposed rotations, whose views share one reading.
 func (q *Planner) Forecasts(ctx context.Context, views []*rotation.View) (forecasts []api.Forecast, err error) {
 	for i, v := range views {
 		if i == 0 {
-			if err := q.Read.Contents(ctx, v.Snapshot); err != nil {
+			if err := q.Read.Contents(ctx, v.Reading); err != nil {
 				return nil, err
 			}
 		}

@@ -9,11 +9,11 @@ import (
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/drain"
 	"github.com/noderoll/noderoll/internal/kube"
-	"github.com/noderoll/noderoll/internal/snapshot"
+	"github.com/noderoll/noderoll/internal/reading"
 )
 
-// Nodes adds the cluster's nodes, and dates the snapshot.
-func (r *Reader) Nodes(ctx context.Context, into *snapshot.Snapshot) (*kube.Client, error) {
+// Nodes adds the cluster's nodes, and dates the reading.
+func (r *Reader) Nodes(ctx context.Context, into *reading.Reading) (*kube.Client, error) {
 	client, err := r.Cluster(ctx)
 	if err != nil {
 		return nil, err
@@ -26,7 +26,7 @@ func (r *Reader) Nodes(ctx context.Context, into *snapshot.Snapshot) (*kube.Clie
 }
 
 // Contents connects to the cluster, and reads Everything.
-func (r *Reader) Contents(ctx context.Context, into *snapshot.Snapshot) error {
+func (r *Reader) Contents(ctx context.Context, into *reading.Reading) error {
 	client, err := r.Cluster(ctx)
 	if err != nil {
 		return err
@@ -35,7 +35,7 @@ func (r *Reader) Contents(ctx context.Context, into *snapshot.Snapshot) error {
 }
 
 // Pods adds the pods of those nodes that have not been read yet.
-func Pods(ctx context.Context, client *kube.Client, into *snapshot.Snapshot, nodes []string) error {
+func Pods(ctx context.Context, client *kube.Client, into *reading.Reading, nodes []string) error {
 	pods, err := client.PodsOn(ctx, slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(nodes))), into.HasPods))
 	if err == nil {
 		maps.Copy(into.Pods, pods)
@@ -43,7 +43,7 @@ func Pods(ctx context.Context, client *kube.Client, into *snapshot.Snapshot, nod
 	return err
 }
 
-func readWorkloads(ctx context.Context, client *kube.Client, into *snapshot.Snapshot) (err error) {
+func readWorkloads(ctx context.Context, client *kube.Client, into *reading.Reading) (err error) {
 	if into.Workloads, err = client.Workloads(ctx); err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func readWorkloads(ctx context.Context, client *kube.Client, into *snapshot.Snap
 }
 
 // Everything adds every pod, workload, PDB and volume.
-func Everything(ctx context.Context, client *kube.Client, into *snapshot.Snapshot) (err error) {
+func Everything(ctx context.Context, client *kube.Client, into *reading.Reading) (err error) {
 	if into.Pods, err = client.AllPods(ctx); err != nil {
 		return err
 	}
@@ -70,12 +70,12 @@ func Everything(ctx context.Context, client *kube.Client, into *snapshot.Snapsho
 	return readWorkloads(ctx, client, into)
 }
 
-// ForDrain adds what a drain pass needs. requests is asked again as the snapshot grows.
+// ForDrain adds what a drain pass needs. requests is asked again as the reading grows.
 func ForDrain(
-	ctx context.Context, client *kube.Client, into *snapshot.Snapshot, ledger drain.Ledger,
+	ctx context.Context, client *kube.Client, into *reading.Reading, ledger drain.Ledger,
 	requests func() []drain.Request,
 ) error {
-	needs := drain.Reads{Snapshot: into, Ledger: ledger, Requests: requests()}
+	needs := drain.Reads{Reading: into, Ledger: ledger, Requests: requests()}
 	err := Pods(ctx, client, into, needs.Nodes())
 	if err != nil || !needs.NeedsWorkloads() {
 		return err
@@ -100,7 +100,7 @@ func ForDrain(
 }
 
 // Storage adds the volumes and their attachments.
-func Storage(ctx context.Context, client *kube.Client, into *snapshot.Snapshot) (err error) {
+func Storage(ctx context.Context, client *kube.Client, into *reading.Reading) (err error) {
 	if into.Attachments, err = client.Attachments(ctx); err != nil {
 		return err
 	}

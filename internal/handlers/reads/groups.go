@@ -10,23 +10,23 @@ import (
 	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/cloud"
 	"github.com/noderoll/noderoll/internal/fleet"
-	"github.com/noderoll/noderoll/internal/snapshot"
+	"github.com/noderoll/noderoll/internal/reading"
 )
 
-// Groups starts a snapshot with those of the groups that exist.
-func (r *Reader) Groups(ctx context.Context, names []string) (*snapshot.Snapshot, error) {
+// Groups starts a reading with those of the groups that exist.
+func (r *Reader) Groups(ctx context.Context, names []string) (*reading.Reading, error) {
 	found, err := r.Cloud.Groups(ctx, names)
-	read := &snapshot.Snapshot{Groups: map[string]*snapshot.Group{}}
+	read := &reading.Reading{Groups: map[string]*reading.Group{}}
 	for name, asg := range found {
-		read.Groups[name] = &snapshot.Group{Group: asg}
+		read.Groups[name] = &reading.Group{Group: asg}
 	}
 	return read, err
 }
 
 // Targets adds what the groups' instances run, and what each would launch now. The groups share most of the calls.
 // The result says, by name, why any group could not be read.
-func (r *Reader) Targets(ctx context.Context, groups ...*snapshot.Group) map[string]error {
-	slices.SortFunc(groups, func(a, b *snapshot.Group) int { return strings.Compare(a.Name, b.Name) })
+func (r *Reader) Targets(ctx context.Context, groups ...*reading.Group) map[string]error {
+	slices.SortFunc(groups, func(a, b *reading.Group) int { return strings.Compare(a.Name, b.Name) })
 	var bare []*fleet.Group
 	for _, asg := range groups {
 		bare = append(bare, &asg.Group)
@@ -50,7 +50,7 @@ func (r *Reader) Targets(ctx context.Context, groups ...*snapshot.Group) map[str
 }
 
 // Target is Targets, for one group.
-func (r *Reader) Target(ctx context.Context, asg *snapshot.Group) error {
+func (r *Reader) Target(ctx context.Context, asg *reading.Group) error {
 	return r.Targets(ctx, asg)[asg.Name]
 }
 

@@ -44,19 +44,19 @@ func (s *step) drain(ctx context.Context) error {
 		return all
 	}
 	// Pods are read after the cordon, so that one which landed just before is seen.
-	if err := reads.ForDrain(ctx, s.kube, s.snapshot, s.ledger.Value, requests); err != nil {
+	if err := reads.ForDrain(ctx, s.kube, s.reading, s.ledger.Value, requests); err != nil {
 		return err
 	}
-	ledger := s.ledger.Value.Observe(s.snapshot).WithoutStale(s.snapshot.Now, interruption.RecoveryTimeout)
+	ledger := s.ledger.Value.Observe(s.reading).WithoutStale(s.reading.Now, interruption.RecoveryTimeout)
 	for _, g := range s.active() {
-		g.view = rotation.NewView(rotation.ObservePods(g.view, ledger, headStart[g]), s.snapshot, ledger)
+		g.view = rotation.NewView(rotation.ObservePods(g.view, ledger, headStart[g]), s.reading, ledger)
 		g.set(g.view.Rotation)
 		headStart[g] = headStart[g] && g.view.Undo == nil
 	}
 	s.act(ctx, s.lookUpStranger)
 	// A failure that has only just been seen has its nodes tainted before any pod is brought back.
 	s.act(ctx, s.mark)
-	result, err := s.carryOut(ctx, drain.Decide(s.snapshot, ledger, requests()))
+	result, err := s.carryOut(ctx, drain.Decide(s.reading, ledger, requests()))
 	if result == nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (s *step) drain(ctx context.Context) error {
 		drained := g.view.Count(replacement.Drained)
 		g.set(rotation.Drained(g.view, *result, headStart[g]))
 		if headStart[g] {
-			g.HeadStartAt = s.snapshot.Now
+			g.HeadStartAt = s.reading.Now
 		}
 		g.Due.CheckReady = canary[g] != "" && g.view.Canary.Instance == ""
 		g.Due.Terminate = g.Due.Terminate || g.view.Count(replacement.Drained) > drained

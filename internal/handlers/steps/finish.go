@@ -61,7 +61,7 @@ func (s *step) finish(ctx context.Context) error {
 		return err
 	}
 	for _, g := range s.active() {
-		g.err = reads.Pods(ctx, s.kube, s.snapshot, rotation.TaintedNodes(g.view))
+		g.err = reads.Pods(ctx, s.kube, s.reading, rotation.TaintedNodes(g.view))
 		if g.err == nil {
 			g.err = s.kube.Taint(ctx, append(rotation.Taintings(g.view), rotation.LastingTaintings(g.view)...))
 		}

@@ -20,16 +20,16 @@ func (s *step) observe(ctx context.Context, readiness bool) (err error) {
 	if err := s.readTargets(ctx); err != nil {
 		return err
 	}
-	s.snapshot.Now = s.Now()
+	s.reading.Now = s.Now()
 	for _, g := range s.active() {
 		if g.idle = g.rotation().Paused; g.idle {
-			g.set(rotation.ObserveTarget(rotation.NewView(*g.rotation(), s.snapshot, drain.Ledger{}), s.holds))
+			g.set(rotation.ObserveTarget(rotation.NewView(*g.rotation(), s.reading, drain.Ledger{}), s.holds))
 		}
 	}
 	if len(s.active()) == 0 {
 		return nil
 	}
-	if s.kube, err = s.Read.Nodes(ctx, s.snapshot); err != nil {
+	if s.kube, err = s.Read.Nodes(ctx, s.reading); err != nil {
 		return err
 	}
 	if s.ledger == nil {
@@ -44,7 +44,7 @@ func (s *step) observe(ctx context.Context, readiness bool) (err error) {
 	}
 	var newNodes []string
 	for _, g := range s.active() {
-		g.view = rotation.NewView(*g.rotation(), s.snapshot, s.ledger.Value)
+		g.view = rotation.NewView(*g.rotation(), s.reading, s.ledger.Value)
 		if len(s.holds) > 0 {
 			g.set(rotation.ObserveTarget(g.view, s.holds))
 		}
@@ -57,13 +57,13 @@ func (s *step) observe(ctx context.Context, readiness bool) (err error) {
 	if !readiness || len(newNodes) == 0 {
 		return nil
 	}
-	if s.snapshot.DaemonSets, err = s.kube.DaemonSets(ctx); err != nil {
+	if s.reading.DaemonSets, err = s.kube.DaemonSets(ctx); err != nil {
 		return err
 	}
-	if s.snapshot.Server, err = s.kube.Version(ctx); err != nil {
+	if s.reading.Server, err = s.kube.Version(ctx); err != nil {
 		return err
 	}
-	return reads.Pods(ctx, s.kube, s.snapshot, newNodes)
+	return reads.Pods(ctx, s.kube, s.reading, newNodes)
 }
 
 // readActivities adds what only the group's activities can tell of a change in desired capacity.
@@ -83,11 +83,11 @@ func (s *step) readActivities(ctx context.Context, g *group) (err error) {
 func (s *step) readAttached(ctx context.Context, groups []*group) error {
 	var balancers []fleet.Balancer
 	for _, g := range groups {
-		balancers = append(balancers, s.snapshot.Groups[g.Name].Balancers...)
+		balancers = append(balancers, s.reading.Groups[g.Name].Balancers...)
 	}
 	all, err := s.Cloud.Targets(ctx, slices.Compact(fleet.SortedBalancers(balancers)))
 	for _, g := range groups {
-		asg := s.snapshot.Groups[g.Name]
+		asg := s.reading.Groups[g.Name]
 		asg.Attached = lists.Where(all, func(t fleet.Targets) bool { return slices.Contains(asg.Balancers, t.Balancer) })
 	}
 	return err
@@ -98,12 +98,12 @@ func (s *step) readTargets(ctx context.Context) (err error) {
 	for _, g := range s.active() {
 		names = append(names, g.Name)
 	}
-	if s.snapshot, err = s.Read.Groups(ctx, names); err != nil {
+	if s.reading, err = s.Read.Groups(ctx, names); err != nil {
 		return err
 	}
-	failures := s.Read.Targets(ctx, slices.Collect(maps.Values(s.snapshot.Groups))...)
+	failures := s.Read.Targets(ctx, slices.Collect(maps.Values(s.reading.Groups))...)
 	for _, g := range s.active() {
-		if g.err = failures[g.Name]; s.snapshot.Groups[g.Name] == nil {
+		if g.err = failures[g.Name]; s.reading.Groups[g.Name] == nil {
 			g.err = fmt.Errorf("%w: %s", cloud.ErrNoGroup, g.Name)
 		}
 	}

@@ -32,9 +32,9 @@ func (s *step) selectBatch(ctx context.Context) error {
 			g.set(rotation.Relaunch(g.view))
 		}
 		if rotation.CanScaleIn(g.view) {
-			err := reads.Pods(ctx, s.kube, s.snapshot, rotation.ScaleInNodes(g.view))
+			err := reads.Pods(ctx, s.kube, s.reading, rotation.ScaleInNodes(g.view))
 			if err == nil {
-				s.snapshot.Volumes, err = s.kube.Volumes(ctx)
+				s.reading.Volumes, err = s.kube.Volumes(ctx)
 			}
 			if err != nil {
 				return err
@@ -72,7 +72,7 @@ func (s *step) list(ctx context.Context) error {
 	if err := errors.Join(s.findBalancers(ctx, groups), s.readAttached(ctx, groups)); err != nil {
 		return err
 	}
-	if err := reads.Everything(ctx, s.kube, s.snapshot); err != nil {
+	if err := reads.Everything(ctx, s.kube, s.reading); err != nil {
 		return err
 	}
 	for _, g := range groups {

@@ -12,8 +12,8 @@ import (
 	"github.com/noderoll/noderoll/internal/handlers"
 	"github.com/noderoll/noderoll/internal/kube"
 	"github.com/noderoll/noderoll/internal/lists"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/rotation"
-	"github.com/noderoll/noderoll/internal/snapshot"
 	"github.com/noderoll/noderoll/internal/store"
 	"github.com/noderoll/noderoll/statemachine"
 )
@@ -35,9 +35,9 @@ type step struct {
 	// holds are read by discover alone.
 	holds []rotation.Hold
 	// These are set by observe.
-	kube     *kube.Client
-	snapshot *snapshot.Snapshot
-	ledger   *store.Versioned[drain.Ledger]
+	kube    *kube.Client
+	reading *reading.Reading
+	ledger  *store.Versioned[drain.Ledger]
 }
 
 // group is one rotation within a step.

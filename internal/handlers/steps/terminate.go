@@ -32,10 +32,10 @@ func (s *step) terminate(ctx context.Context) error {
 	for _, g := range s.active() {
 		drained = append(drained, rotation.DrainedNodes(g.view)...)
 	}
-	if err := reads.Storage(ctx, s.kube, s.snapshot); err != nil {
+	if err := reads.Storage(ctx, s.kube, s.reading); err != nil {
 		return err
 	}
-	if err := reads.Pods(ctx, s.kube, s.snapshot, drained); err != nil {
+	if err := reads.Pods(ctx, s.kube, s.reading, drained); err != nil {
 		return err
 	}
 	s.act(ctx, s.terminateInstances)
@@ -51,9 +51,9 @@ func (s *step) readManaged(ctx context.Context) error {
 	}
 	balancers, from := rotation.ManagedToRead(views)
 	all, err := s.Cloud.Targets(ctx, balancers)
-	s.snapshot.Managed, s.snapshot.ManagedFrom = map[string]fleet.Targets{}, from
+	s.reading.Managed, s.reading.ManagedFrom = map[string]fleet.Targets{}, from
 	for _, targets := range all {
-		s.snapshot.Managed[targets.Balancer.Name] = targets
+		s.reading.Managed[targets.Balancer.Name] = targets
 	}
 	return err
 }

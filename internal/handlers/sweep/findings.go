@@ -10,18 +10,18 @@ import (
 	"github.com/noderoll/noderoll/internal/handlers/inspect"
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/policy"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/rotation"
-	"github.com/noderoll/noderoll/internal/snapshot"
 )
 
 // survey is the reads of one sweep, which lists no pods.
 type survey struct {
 	*inspect.Inspection
-	sweeper  *Sweeper
-	sweep    rollout.Sweep
-	snapshot snapshot.Snapshot
+	sweeper *Sweeper
+	sweep   rollout.Sweep
+	reading reading.Reading
 	// unread says why a group's target could not be read.
 	unread map[string]error
 	// scheduled is nil if EC2's scheduled events could not be read.
@@ -36,15 +36,15 @@ func (sw *Sweeper) find(
 		return nil, nil
 	}
 	x := &survey{Inspection: sw.Inspector.Begin(), sweeper: sw, sweep: sweep, scheduled: scheduled}
-	if _, err := sw.Read.Nodes(ctx, &x.snapshot); err != nil {
+	if _, err := sw.Read.Nodes(ctx, &x.reading); err != nil {
 		return nil, err
 	}
 	x.ReadPolicies(ctx, groups)
-	findings, asgs := make([]rollout.Finding, len(groups)), make([]*snapshot.Group, len(groups))
+	findings, asgs := make([]rollout.Finding, len(groups)), make([]*reading.Group, len(groups))
 	for i := range groups {
-		asgs[i] = &snapshot.Group{Group: groups[i]}
+		asgs[i] = &reading.Group{Group: groups[i]}
 	}
-	x.unread = sw.Read.Targets(ctx, lists.Where(asgs, func(asg *snapshot.Group) bool {
+	x.unread = sw.Read.Targets(ctx, lists.Where(asgs, func(asg *reading.Group) bool {
 		return !sweep.Rotations[asg.Name].IsOpen() && !x.DrainsOnly(&asg.Group)
 	})...)
 	for i := range groups {
@@ -68,7 +68,7 @@ func (sw *Sweeper) find(
 	return findings, ctx.Err()
 }
 
-func (x *survey) read(ctx context.Context, asg *snapshot.Group, f *rollout.Finding) (err error) {
+func (x *survey) read(ctx context.Context, asg *reading.Group, f *rollout.Finding) (err error) {
 	group := &asg.Group
 	status, last := x.sweep.Status.Of(group.Name).WithRetiring(group, x.scheduled), x.sweep.Rotations[group.Name]
 	f.Retiring, f.AtRisk = status.Retiring, status.AtRisk
@@ -88,7 +88,7 @@ func (x *survey) read(ctx context.Context, asg *snapshot.Group, f *rollout.Findi
 		return err
 	}
 	rules := drift.Rules{Target: asg.Target, Policy: f.Policy, Scope: drift.Scope{Instances: f.Retiring}, At: x.Now()}
-	members := rules.Members(group.Instances, x.snapshot.Nodes)
+	members := rules.Members(group.Instances, x.reading.Nodes)
 	*f = f.WithMembers(asg.Target.Spec, members)
 	f.Outdated += len(rules.OutdatedWarm(group))
 	if f.Policy.Image != nil {

@@ -15,8 +15,8 @@ import (
 	"github.com/noderoll/noderoll/internal/handlers/reads"
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/parallel"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/rotation"
-	"github.com/noderoll/noderoll/internal/snapshot"
 	"github.com/noderoll/noderoll/internal/store"
 )
 
@@ -85,7 +85,7 @@ func (ro *Rotator) allGroups(ctx context.Context) (names []string, err error) {
 }
 
 func (ro *Rotator) groupsWithNodes(ctx context.Context) ([]fleet.Group, error) {
-	var read snapshot.Snapshot
+	var read reading.Reading
 	if _, err := ro.Read.Nodes(ctx, &read); err != nil {
 		return nil, err
 	}

@@ -102,7 +102,7 @@ func (st *Steering) aim(
 	if order.Command != rotation.ForceNode || !request.DryRun {
 		return nil, nil
 	}
-	if err := st.Read.Contents(ctx, v.Snapshot); err != nil {
+	if err := st.Read.Contents(ctx, v.Reading); err != nil {
 		return nil, err
 	}
 	return rotation.ForceCosts(v, member), nil

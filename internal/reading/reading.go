@@ -1,5 +1,5 @@
-// Package snapshot holds what one step has read of the account and the cluster.
-package snapshot
+// Package reading holds what one step has read of the account and the cluster.
+package reading
 
 import (
 	"iter"
@@ -12,9 +12,9 @@ import (
 	"github.com/noderoll/noderoll/internal/lists"
 )
 
-// Snapshot is the input of every decision. A step always reads Groups and Nodes, and reads the rest when a decision
+// Reading is the input of every decision. A step always reads Groups and Nodes, and reads the rest when a decision
 // needs that. What has not been read is nil, or has no entry in its map, and is never taken to be empty.
-type Snapshot struct {
+type Reading struct {
 	Now    time.Time
 	Groups map[string]*Group
 	Nodes  []*cluster.Node
@@ -54,7 +54,7 @@ type Group struct {
 }
 
 // Node is the node of that name, or nil.
-func (s *Snapshot) Node(name string) *cluster.Node {
+func (s *Reading) Node(name string) *cluster.Node {
 	if i := slices.IndexFunc(s.Nodes, func(node *cluster.Node) bool { return node.Name == name }); i >= 0 {
 		return s.Nodes[i]
 	}
@@ -62,13 +62,13 @@ func (s *Snapshot) Node(name string) *cluster.Node {
 }
 
 // HasPods reports whether the node's pods were read.
-func (s *Snapshot) HasPods(node string) bool {
+func (s *Reading) HasPods(node string) bool {
 	_, read := s.Pods[node]
 	return read
 }
 
 // MovablePods are the node's pods that a drain must remove, including those that are terminating.
-func (s *Snapshot) MovablePods(node string) []*cluster.Pod {
+func (s *Reading) MovablePods(node string) []*cluster.Pod {
 	if node == "" {
 		return nil
 	}
@@ -76,17 +76,17 @@ func (s *Snapshot) MovablePods(node string) []*cluster.Pod {
 }
 
 // PodsToEvict are the node's movable pods that are not yet terminating.
-func (s *Snapshot) PodsToEvict(node string) []*cluster.Pod {
+func (s *Reading) PodsToEvict(node string) []*cluster.Pod {
 	return slices.DeleteFunc(s.MovablePods(node), (*cluster.Pod).Terminating)
 }
 
 // Unscheduled are the pods that wait for a node.
-func (s *Snapshot) Unscheduled() []*cluster.Pod {
+func (s *Reading) Unscheduled() []*cluster.Pod {
 	return lists.Where(s.Pods[""], func(pod *cluster.Pod) bool { return pod.Movable() && !pod.Terminating() })
 }
 
 // PDB is the pod's PodDisruptionBudget, or nil. Of several, it is the first by name.
-func (s *Snapshot) PDB(pod *cluster.Pod) *cluster.PDB {
+func (s *Reading) PDB(pod *cluster.Pod) *cluster.PDB {
 	if pdbs := s.PDBs.Covering(pod); len(pdbs) > 0 {
 		return pdbs[0]
 	}
@@ -95,13 +95,13 @@ func (s *Snapshot) PDB(pod *cluster.Pod) *cluster.PDB {
 
 // NeedsPodsListed reports whether Health needs the workload's pods. Only a Deployment's status can be trusted: a
 // StatefulSet's counts a terminating pod as Ready, and other controllers' are not read.
-func (s *Snapshot) NeedsPodsListed(id cluster.WorkloadID) bool {
+func (s *Reading) NeedsPodsListed(id cluster.WorkloadID) bool {
 	_, known := s.Workloads[id]
 	return id != "" && (!known || id.Kind() != cluster.DeploymentKind)
 }
 
 // Health is how many pods a workload wants and has Ready: by its pods if they were read, and otherwise by its status.
-func (s *Snapshot) Health(id cluster.WorkloadID) cluster.Workload {
+func (s *Reading) Health(id cluster.WorkloadID) cluster.Workload {
 	workload, known := s.Workloads[id]
 	if pods, listed := s.WorkloadPods[id]; listed {
 		workload.Ready, workload.Version = lists.Count(pods, (*cluster.Pod).Serving), ""
@@ -117,7 +117,7 @@ func (s *Snapshot) Health(id cluster.WorkloadID) cluster.Workload {
 }
 
 // WithTerminating returns a copy in which the nodes' lists show these pods as just evicted.
-func (s *Snapshot) WithTerminating(pods []*cluster.Pod) *Snapshot {
+func (s *Reading) WithTerminating(pods []*cluster.Pod) *Reading {
 	evicted := map[string]bool{}
 	after := *s
 	after.Pods = maps.Clone(s.Pods)
@@ -138,7 +138,7 @@ func (s *Snapshot) WithTerminating(pods []*cluster.Pod) *Snapshot {
 }
 
 // AllPods yields each pod that has been read, once.
-func (s *Snapshot) AllPods() iter.Seq[*cluster.Pod] {
+func (s *Reading) AllPods() iter.Seq[*cluster.Pod] {
 	return func(yield func(*cluster.Pod) bool) {
 		for _, pods := range s.WorkloadPods {
 			for _, pod := range pods {
