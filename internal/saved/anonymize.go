@@ -17,7 +17,7 @@ import (
 	"github.com/noderoll/noderoll/internal/policy"
 )
 
-// What stays as it is. These names are the same in every cluster, and noderoll or the simulator acts on them.
+// These names stay. They are the same in every cluster, and noderoll or the simulator acts on them.
 var (
 	publicKinds = []string{
 		"", cluster.DeploymentKind, cluster.StatefulSetKind, cluster.DaemonSetKind, cluster.ReplicaSetKind,
@@ -100,7 +100,7 @@ func (s *Snapshot) Anonymize() {
 	}
 }
 
-// rankInstances keeps the order of IDs and of types, since a rehearsal's ties and draws follow it.
+// rankInstances keeps the order of IDs and of types, which decides a rehearsal's ties and draws.
 func (a anonymizer) rankInstances(s *Snapshot) {
 	ids, types := sets.New[string](), sets.New[string]()
 	for _, g := range s.Groups {

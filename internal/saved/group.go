@@ -12,14 +12,14 @@ import (
 // Group is an Auto Scaling group. Its sizes are in units of capacity.
 type Group struct {
 	Name string `json:"name"`
-	// Refusal says why the group cannot be rotated. Nothing else of it is then saved.
+	// Refusal says why the group cannot be rotated. Only its name is then saved.
 	Refusal   reason.Code `json:"refusal,omitempty"`
 	Min       int         `json:"min"`
 	Desired   int         `json:"desired"`
 	Max       int         `json:"max"`
 	Zones     []string    `json:"zones,omitempty"`
 	Suspended []string    `json:"suspended,omitempty"`
-	// Rotating is set if a rotation of it was open.
+	// Rotating is set if the group had an open rotation.
 	Rotating bool      `json:"rotating,omitempty"`
 	WarmPool *WarmPool `json:"warmPool,omitempty"`
 	Balancer *Balancer `json:"balancer,omitempty"`
@@ -54,7 +54,7 @@ type Instance struct {
 	Weight   int       `json:"weight,omitempty"`
 	Launched time.Time `json:"launched,omitzero"`
 	Outdated bool      `json:"outdated,omitempty"`
-	// Standby is set if a person has put it there, and InFlight if a rotation has.
+	// Standby is set if a person has put the instance in Standby, and InFlight if a rotation has.
 	Standby  bool `json:"standby,omitempty"`
 	InFlight bool `json:"inFlight,omitempty"`
 }

@@ -34,7 +34,7 @@ const (
 	mostPages     = 25
 )
 
-// Pack compresses the parts that next returns, until it has no more or the parcel is full.
+// Pack compresses the parts that next returns, until there are no more or the parcel is full.
 func Pack(next func() (part Part, more bool, err error)) ([]byte, error) {
 	var parcel bytes.Buffer
 	zipper := gzip.NewWriter(&parcel)

@@ -55,7 +55,7 @@ type Budget struct {
 	MinAvailable   *intstr.IntOrString   `json:"minAvailable,omitempty"`
 	MaxUnavailable *intstr.IntOrString   `json:"maxUnavailable,omitempty"`
 	AlwaysAllow    bool                  `json:"alwaysAllow,omitempty"`
-	// Operator is the kind of its owner.
+	// Operator is the kind of the budget's owner.
 	Operator string `json:"operator,omitempty"`
 	// SyncFailed is set if Kubernetes cannot count its pods, and so allows no eviction.
 	SyncFailed bool `json:"syncFailed,omitempty"`
@@ -69,7 +69,7 @@ type Volume struct {
 	// Local data is on a node's own disks. A Shared volume can be mounted by several nodes.
 	Local  bool `json:"local,omitempty"`
 	Shared bool `json:"shared,omitempty"`
-	// Attached is set if a driver has attached it to a node.
+	// Attached is set if a driver has attached the volume to a node.
 	Attached bool                 `json:"attached,omitempty"`
 	Nodes    *corev1.NodeSelector `json:"nodes,omitempty"`
 }

@@ -39,7 +39,7 @@ type Spec struct {
 	MaxUnavailable  *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 	MinReadySeconds int32               `json:"minReadySeconds,omitempty"`
 	Paused          bool                `json:"paused,omitempty"`
-	// Operated is set if another object owns it.
+	// Operated is set if another object owns the Deployment.
 	Operated bool `json:"operated,omitempty"`
 }
 
@@ -96,15 +96,15 @@ type Pod struct {
 	Created  time.Time `json:"created"`
 	// ReadySince is zero for a pod that is not Ready.
 	ReadySince time.Time `json:"readySince,omitzero"`
-	// StartSeconds is how long it took to become Ready, if that can be told.
+	// StartSeconds is how long the pod took to become Ready, if that can be told.
 	StartSeconds *int `json:"startSeconds,omitempty"`
 	CrashLoop    bool `json:"crashLoop,omitempty"`
-	// Unstarted is set if it has a node and its phase is still Pending. No budget keeps such a pod.
+	// Unstarted is set for a pod that has a node and is still in the phase Pending. No budget keeps such a pod.
 	Unstarted   bool `json:"unstarted,omitempty"`
 	Terminating bool `json:"terminating,omitempty"`
 	// GraceEnds is when a terminating pod should have gone.
 	GraceEnds time.Time `json:"graceEnds,omitzero"`
-	// Superseded is set if its Deployment has pods of a later revision.
+	// Superseded is set if the pod's Deployment has pods of a later revision.
 	Superseded bool `json:"superseded,omitempty"`
 }
 

@@ -14,8 +14,8 @@ type boot struct{ registered, ready time.Duration }
 // A node that appeared later than this after its launch must have registered a second time.
 const latestRegistration = time.Hour
 
-// observedBoots also leaves out a node that turned Ready so long after it appeared that it must have been NotReady in
-// between. A boot that is too slow for the policy stays in, since a rotation would fail on it.
+// observedBoots also leaves out a node that turned Ready so long after appearing that it must have been NotReady in
+// between. A boot that is too slow for the policy stays in, since a rotation would fail too.
 func observedBoots(members []member, longest time.Duration) (boots []boot) {
 	for _, m := range members {
 		b := boot{m.node.Created.Sub(m.Launched), m.node.ReadySince.Sub(m.Launched)}

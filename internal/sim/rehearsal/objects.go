@@ -86,7 +86,7 @@ func volume(v saved.Volume) *corev1.PersistentVolume {
 		spec.Local = &corev1.LocalVolumeSource{Path: "/mnt"}
 	case v.Attached:
 		spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: apps.ZonalDriver, VolumeHandle: v.Name}
-	default: // nothing has to detach it
+	default: // no driver has to detach the volume
 		spec.NFS = &corev1.NFSVolumeSource{Path: "/"}
 	}
 	return &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: v.Name}, Spec: spec}

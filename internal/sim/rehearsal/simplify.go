@@ -16,12 +16,12 @@ import (
 )
 
 // simplifier takes out what a real cluster can hold and the simulated one refuses: a rule of a newer Kubernetes, one
-// from before validation was tightened, or an absurd amount. It lists the kinds of thing that it has changed.
+// from before validation was tightened, or an absurd amount. The list has the kinds of thing that were changed.
 type simplifier []string
 
 func (s *simplifier) note(what string) { *s = lists.With(*s, what) }
 
-// of names an object with what was taken out of it.
+// of is an object's name, followed by the list.
 func (s *simplifier) of(object string) string { return object + " (" + words.Some(*s) + ")" }
 
 func (s *simplifier) template(t saved.Template) saved.Template {

@@ -45,8 +45,8 @@ func (w workload) staying() int32 {
 	return int32(lists.Count(w.Pods, func(pod saved.Pod) bool { return !pod.Terminating }))
 }
 
-// withSpec gives a Deployment or ReplicaSet that was not read as many replicas as it has pods. A controller that wants
-// far more pods than it has is being refused them, and gets only some more.
+// withSpec takes a Deployment or ReplicaSet that was not read to want the pods that it has. Replicas are capped, since
+// a controller that is far short of them is being refused its pods.
 func (w workload) withSpec() workload {
 	switch replicated := w.Kind == cluster.DeploymentKind || w.Kind == cluster.ReplicaSetKind; {
 	case w.Spec != nil:
