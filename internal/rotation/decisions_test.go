@@ -175,6 +175,15 @@ func TestNodeIsAWayBackUntilItHasBeenNotReadyForAMinute(t *testing.T) {
 	}
 }
 
+func TestScaleInTakesADeadNodeBeforeAFailedLaunchThatRunsPods(t *testing.T) {
+	v := view(t, "{}", 2, "a5 nodeless", "a0 current")
+	v.UndoLog.Desired.Owner, v.Undo = 1, &Undo{Outcome: Failed}
+	v.StartedAt, v.Launches = now.Add(-time.Hour), []Launch{{Instance: "a0", Failed: true}}
+	if got := strategies(v.With(ScaleIn(v))); got != "a5:shed" {
+		t.Errorf("ScaleIn takes %s", got)
+	}
+}
+
 func TestNodesInFlightAreKeptWhenTheSlotsShrink(t *testing.T) {
 	v := selectBatch(view(t, "maxSurge: 2", 3, "a1", "a2", "a3"))
 	v.Policy.MaxSurge = policy.Count(1)

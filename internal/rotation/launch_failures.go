@@ -86,8 +86,10 @@ func failLaunch(d *draft, m *drift.Member, report readiness.Report, why reason.R
 			"if that is as it should be, set requireHealthyTargets: false"
 		d.giveUp(Failed, why)
 	case launchOf(d, m).Failed:
-		// The instance could not be removed, so no other will come.
-		if slices.ContainsFunc(d.Skipped, func(s Skip) bool { return s.Instance == m.ID }) {
+		// No other instance comes while this one cannot be removed. Its own fault shows once its cordon is lifted.
+		skip := slices.IndexFunc(d.Skipped, func(s Skip) bool { return s.Instance == m.ID })
+		if skip >= 0 && (m.Node == nil || !m.Node.Owned.Cordon) {
+			why.Message += ", and cannot be removed: " + d.Skipped[skip].Reason
 			failWithoutBlame(d, why)
 		}
 	default:

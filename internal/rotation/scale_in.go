@@ -84,8 +84,10 @@ func ScaleIn(v *View) Rotation {
 	}
 	broken := func(m *drift.Member) bool {
 		_, isBad := bad[m.Node]
-		down := m.Unhealthy || m.Node == nil || !m.Node.Ready || m.Node.StartupTaint(v.Policy.StartupTaints) != ""
-		return isBad || down || slices.ContainsFunc(v.Launches, func(l Launch) bool { return l.Instance == m.ID && l.Failed })
+		return isBad || m.Unhealthy || m.Node == nil || !m.Node.Ready || m.Node.StartupTaint(v.Policy.StartupTaints) != ""
+	}
+	failed := func(m *drift.Member) bool {
+		return slices.ContainsFunc(v.Launches, func(l Launch) bool { return l.Instance == m.ID && l.Failed })
 	}
 	added := func(m *drift.Member) bool { return unspent[m.ID] || m.LaunchedAt.After(v.StartedAt) }
 	sooner := func(a, b *drift.Member) int {
@@ -93,6 +95,8 @@ func ScaleIn(v *View) Rotation {
 			lists.TrueFirst(!v.skips(a.ID), !v.skips(b.ID)),
 			lists.TrueFirst(holds[a] != blockingPods, holds[b] != blockingPods),
 			lists.TrueFirst(broken(a), broken(b)),
+			// A failed launch may still run pods, so a broken node goes before it.
+			lists.TrueFirst(failed(a), failed(b)),
 			lists.TrueFirst(added(a), added(b)),
 			cmp.Compare(max(holds[a], statelessPods), max(holds[b], statelessPods)),
 			cmp.Compare(inZone[b.Zone], inZone[a.Zone]),

@@ -259,3 +259,13 @@ policy: {maxSurge: 100%, maxUnavailable: 2, canary: false}
 account: {readLag: 20s, scalesInAfterExitStandby: true, suspensionRefusesTerminate: true}
 events: [{at: 55s, revert: true}]`, rotation.Succeeded)
 }
+
+func TestFailedLaunchThatCannotBeRemovedIsKeptForADeadNodeAndNamesItsFault(t *testing.T) {
+	t.Parallel()
+	r := rotate(t, `
+groups: [{nodes: 1, max: 2, newImage: {kubeletVersion: v1.36.0}}]
+apps: [{name: web, kind: Deployment, replicas: 2}]
+events: [{at: 20s, loseInstance: {node: parked}}]`, rotation.Failed, "has kubelet 1.36", "cannot be removed: pod default/web")
+	r.sized(1, 2)
+	equal(t, "Ready pods", r.Cluster.Totals().Ready, 2)
+}

@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -174,6 +175,9 @@ func (c *Cluster) Node(instanceID string) *corev1.Node {
 	}
 	return nil
 }
+
+// Instances lists the IDs of those that have a node, in order.
+func (c *Cluster) Instances() []string { return slices.Sorted(maps.Keys(c.byInstance)) }
 
 // InstanceOf is the instance ID of the named node, or "".
 func (c *Cluster) InstanceOf(nodeName string) string {

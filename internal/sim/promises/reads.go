@@ -58,7 +58,8 @@ func (c *Checker) ClusterAnswered(request kubernetes.Request, response kubernete
 // checkEvidence judges what a termination by a call of noderoll's was decided on.
 func (c *Checker) checkEvidence(rec *groupRecord, id string) {
 	g := c.world.Group(rec.name)
-	joined := func(i fleet.Instance) bool { return c.cluster.Node(i.ID) != nil }
+	// A node outlives its instance for a moment, and still shows that this is the group's cluster.
+	ofGroup := func(instance string) bool { return c.world.GroupOf(instance) == rec.name }
 	booting := func(i fleet.Instance) bool {
 		return i.ID == id && c.world.Now().Sub(i.LaunchedAt) < min(quickestJoin, c.world.Policy(rec.name).ReadyTimeout.Duration)
 	}
@@ -68,7 +69,7 @@ func (c *Checker) checkEvidence(rec *groupRecord, id string) {
 	case node != nil || !rec.race.last.IsZero():
 	case slices.ContainsFunc(g.Instances, booting):
 		c.broken(rec, FailClosed, "%s was terminated while it could still be about to join", id)
-	case !slices.ContainsFunc(g.Instances, joined):
+	case !slices.ContainsFunc(c.cluster.Instances(), ofGroup):
 		c.broken(rec, FailClosed, "%s was terminated for having no node, in a cluster that has none of the group's", id)
 	}
 }
