@@ -7,10 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	strictjson "sigs.k8s.io/json"
 )
 
 // MaxSize is the size of the largest snapshot, in bytes of UTF-8.
@@ -55,16 +55,16 @@ func Parse(text []byte) (*Snapshot, error) {
 	var version struct {
 		Format int `json:"noderollSnapshot"`
 	}
-	if err := json.Unmarshal(text, &version); err != nil {
+	if err := json.NewDecoder(bytes.NewReader(text)).Decode(&version); err != nil {
 		return nil, damaged(text, err)
 	}
 	if version.Format > Format {
 		return nil, fmt.Errorf("is a snapshot of format %d, and this noderoll reads up to format %d; upgrade noderoll",
 			version.Format, Format)
 	}
-	s, decoder := &Snapshot{}, json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(s); err != nil {
+	s := &Snapshot{}
+	badKeys, err := strictjson.UnmarshalStrict(text, s)
+	if err = cmp.Or(err, cmp.Or(badKeys...)); err != nil {
 		return nil, damaged(text, err)
 	}
 	if err := s.validate(); err != nil {
@@ -81,11 +81,10 @@ func Damaged(fault error) error {
 // damaged puts a decoder's error in the file's terms.
 func damaged(text []byte, err error) error {
 	line := func(offset int64) int { return 1 + bytes.Count(text[:min(int(offset), len(text))], []byte("\n")) }
-	// The offset does not tell a cut from a fault in the last character, such as the brace after a stray comma.
-	if syntax, is := errors.AsType[*json.SyntaxError](err); is && strings.HasPrefix(err.Error(), "unexpected end") {
+	if errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("it ends too soon")
-	} else if is {
-		err = fmt.Errorf("line %d: %w", line(syntax.Offset), err)
+	} else if ofSyntax, offset := strictjson.SyntaxErrorOffset(err); ofSyntax {
+		err = fmt.Errorf("line %d: %w", line(offset), err)
 	} else if mismatch, is := errors.AsType[*json.UnmarshalTypeError](err); is {
 		err = fmt.Errorf("%s cannot be this %.40s", cmp.Or(mismatch.Field, "a snapshot"), mismatch.Value)
 	} else {

@@ -68,13 +68,22 @@ func TestADamagedOrNewerSnapshotGetsOneError(t *testing.T) {
 		"a snapshot cannot be this array":  "[" + text + "]",
 		"after top-level value":            text + text,
 		"it has no group":                  `{"noderollSnapshot": 1, "takenAt": "2030-01-01T00:00:00Z"}`,
-		`unknown field "zonez"`:            with(`"zones"`, `"zonez"`),
 		"groups.min cannot be this string": with(`"min": 0`, `"min": "0"`),
 		"maxSurge":                         with(`"maxSurge": 1`, `"maxSurge": "many"`),
 		`there is no node "gone`:           with(`"node": "`, `"node": "gone`),
 		"template is 4":                    with(`"node": "`, `"template": 4, "node": "`),
 		`group "workers" is there twice`:   with(`"name": "managed"`, `"name": "workers"`),
 		"cpu is out of range":              with(`"cpu": "8"`, `"cpu": "-8"`),
+
+		"it ends too soon":                            text[:strings.Index(text, "true")+2],
+		`unknown field "groups[0].zonez"`:             with(`"zones"`, `"zonez"`),
+		`duplicate field "budgets[0].maxUnavailable"`: with(`"selector":`, `"maxUnavailable": 0, "selector":`),
+
+		`"a/b" is not a name`:     with(`"namespace": "default"`, `"namespace": "a/b"`),
+		`"" is not a name`:        with(`"namespace": "default"`, `"namespace": ""`),
+		`"db/0" is not a name`:    with(`"db-0"`, `"db/0"`),
+		`has the effect "Nope"`:   with(`"allocatable":`, `"taints": [{"key": "a", "effect": "Nope"}], "allocatable":`),
+		"is not from 0 to 3600; ": with(`"deregistrationSeconds": 30`, `"deregistrationSeconds": 30000`),
 	} {
 		_, err := read(file)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {

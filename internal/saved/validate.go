@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/noderoll/noderoll/internal/cluster"
 )
@@ -18,8 +19,8 @@ import (
 const (
 	// maxSeconds keeps sums of nanoseconds within an int64.
 	maxSeconds = 366 * 24 * 60 * 60
-	// maxWeight is Auto Scaling's limit.
-	maxWeight = 999
+	// These are AWS's limits.
+	maxWeight, maxDeregistrationSeconds = 999, 3600
 	// The simulator makes each load balancer and each warm instance.
 	maxBalancers, maxWarm = 10_000, 100_000
 )
@@ -66,7 +67,7 @@ func (s *Snapshot) validate() error {
 		}
 	}
 	for _, n := range s.Nodes {
-		note("node", n.Name, validateResources(n.Allocatable))
+		note("node", n.Name, n.validate())
 	}
 	for _, w := range s.Workloads {
 		note("workload", string(w.ID()), w.validate())
@@ -75,7 +76,7 @@ func (s *Snapshot) validate() error {
 		}
 	}
 	for _, b := range s.Budgets {
-		note("budget", b.Namespace+"/"+b.Name, nil)
+		note("budget", b.Namespace+"/"+b.Name, validateName(b.Namespace))
 	}
 	for _, v := range s.Volumes {
 		note("volume", v.Name, nil)
@@ -93,9 +94,10 @@ func (g *Group) validate() error {
 		return errors.New("a zone is missing")
 	}
 	balancer, pool := cmp.Or(g.Balancer, &Balancer{}), cmp.Or(g.WarmPool, &WarmPool{})
+	delay := *cmp.Or(balancer.DeregistrationSeconds, new(int))
 	err := cmp.Or(within("min", g.Min, math.MaxInt32), within("max", g.Max, math.MaxInt32),
 		within("balancer.count", balancer.Count, maxBalancers),
-		within("balancer.deregistrationSeconds", *cmp.Or(balancer.DeregistrationSeconds, new(int)), maxSeconds))
+		within("balancer.deregistrationSeconds", delay, maxDeregistrationSeconds))
 	if err != nil || g.WarmPool == nil {
 		return err
 	}
@@ -112,11 +114,22 @@ func (i *Instance) validate() error {
 	return within("weight", i.Weight, maxWeight)
 }
 
+func (n *Node) validate() error {
+	for _, taint := range n.Taints {
+		switch taint.Effect {
+		case corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute:
+		default:
+			return fmt.Errorf("a taint has the effect %.40q, which Kubernetes does not know", taint.Effect)
+		}
+	}
+	return cmp.Or(validateName(n.Name), validateResources(n.Allocatable))
+}
+
 func (w *Workload) validate() error {
 	if len(w.Templates) == 0 || len(w.Pods) == 0 && w.Kind != cluster.DaemonSetKind {
 		return errors.New("templates or pods are missing")
 	}
-	err := within("runSeconds", w.RunSeconds, math.MaxInt32)
+	err := cmp.Or(validateName(w.Namespace), within("runSeconds", w.RunSeconds, math.MaxInt32))
 	for _, t := range w.Templates {
 		err = cmp.Or(err, validateResources(t.Requests))
 	}
@@ -127,8 +140,16 @@ func (p *Pod) validate(templates int, nodes sets.Set[string]) error {
 	if p.Node != "" && !nodes.Has(p.Node) {
 		return fmt.Errorf("there is no node %.200q", p.Node)
 	}
-	return cmp.Or(within("template", p.Template, templates-1),
+	return cmp.Or(validateName(p.Name), within("template", p.Template, templates-1),
 		within("startSeconds", *cmp.Or(p.StartSeconds, new(int)), maxSeconds))
+}
+
+// validateName is for the names that go into the path of a request.
+func validateName(name string) error {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return fmt.Errorf("%.200q is not a name that Kubernetes allows", name)
+	}
+	return nil
 }
 
 func validateResources(list corev1.ResourceList) error {
