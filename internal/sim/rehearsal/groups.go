@@ -91,11 +91,9 @@ func settled(members []member, p *saved.Policy, now time.Time) []member {
 	return members
 }
 
+// policyOf trims the group's own policy too, since somebody may have edited the file.
 func policyOf(g saved.Group, options Options) (policy.Policy, error) {
-	if options.Policy != nil {
-		return saved.NewPolicy(*options.Policy).Override(options.Overrides)
-	}
-	return g.Policy.Override(options.Overrides)
+	return saved.NewPolicy(*cmp.Or(options.Policy, &g.Policy.Policy)).Override(options.Overrides)
 }
 
 func newGroup(name string, instances *scenario.Copy) scenario.Group {

@@ -300,6 +300,13 @@ func TestASnapshotOfFormat1StillOpens(t *testing.T) {
 	equal(t, "outages", down(answer.Outages), []string{"default/db"})
 }
 
+func TestAnAlarmThatIsEditedIntoASnapshotHoldsNothing(t *testing.T) {
+	t.Parallel()
+	snapshot := take(t, newWorld(t, "nodes: 2", sim.Options{}))
+	snapshot.Groups[0].Policy.Alarms = []string{"errors"}
+	equal(t, "outcome", rehearse(t, reread(t, snapshot), rehearsal.Options{}).Outcome, "Succeeded")
+}
+
 // FuzzSnapshot checks that a file which is read without an error can be built, or is refused.
 func FuzzSnapshot(f *testing.F) {
 	text, err := os.ReadFile("../../saved/testdata/format-1.json")
