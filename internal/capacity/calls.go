@@ -42,12 +42,14 @@ type Conditions struct {
 	Terminating bool
 	// EmptyWarmPool is set while a warm instance could be taken for a replacement, or is outdated.
 	EmptyWarmPool bool
+	// Paused is set if no size may change. Only the suspensions are then kept up to date.
+	Paused bool
 }
 
 // Calls decides what to ask of the group. The returned log records the calls, and must be stored first.
 func (g Group) Calls(c Conditions) (Calls, UndoLog) {
 	var calls Calls
-	if !g.Log.Desired.Unsettled() {
+	if !g.Log.Desired.Unsettled() && !c.Paused {
 		calls.Resize = g.nextResize(c)
 		calls.Standby = g.instancesWhere(func(n Node) bool {
 			return n.Need == NeedsReplacement && n.Strategy.Traits().EntersStandby && g.state(n.Instance) == fleet.InService
@@ -179,7 +181,7 @@ type process struct {
 func (g Group) processes(c Conditions) []process {
 	return []process{
 		{fleet.AZRebalance, true},
-		{fleet.Launch, g.Log.Desired.Resize.setsLower() || g.unlaunchedSurplus(c) > 0},
+		{fleet.Launch, g.Log.Desired.Resize.setsLower() || g.unlaunchedSurplus(c) > 0 && !c.Paused},
 		{fleet.Terminate, g.exposed() || g.excess() > 0 || g.mayOvershoot(c)},
 	}
 }

@@ -143,6 +143,5 @@ func (g Group) Removable(moreToReplace bool) int {
 // Settled reports whether the group is back at its owner's size, or as near as it can safely get, with no process
 // suspended but AZRebalance.
 func (g Group) Settled() bool {
-	guarded := slices.ContainsFunc(g.Log.Suspended, func(process string) bool { return process != fleet.AZRebalance })
-	return !g.Log.Desired.Unsettled() && (g.Surplus() == 0 || g.Log.Desired.Stuck) && !guarded
+	return !g.Log.Desired.Unsettled() && (g.Surplus() == 0 || g.Log.Desired.Stuck) && !g.Log.HindersScaling()
 }

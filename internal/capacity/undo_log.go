@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	"slices"
 	"time"
 
 	"github.com/noderoll/noderoll/internal/fleet"
@@ -23,6 +24,11 @@ type UndoLog struct {
 	// EvenZones is set if the zones were even at the start. Evenings counts the tries to restore that.
 	EvenZones bool `json:"evenZones,omitempty"`
 	Evenings  int  `json:"evenings,omitempty"`
+}
+
+// HindersScaling reports whether Launch or Terminate is on record as suspended.
+func (l UndoLog) HindersScaling() bool {
+	return slices.ContainsFunc(l.Suspended, func(process string) bool { return process != fleet.AZRebalance })
 }
 
 // Desired tells the owner's desired capacity from noderoll's.

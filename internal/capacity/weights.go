@@ -3,6 +3,7 @@ package capacity
 import (
 	"slices"
 
+	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/fleet"
 )
 
@@ -28,18 +29,29 @@ func (g Group) overshoot() int {
 	return 0
 }
 
-// mayOvershoot is true from just before a launch of unknown weight until a read has shown it, and for as long as a node
-// waits: a replacement that is lost while it boots is launched again.
+// mayOvershoot is true from just before a launch of unknown weight until a read has shown it, and while a replacement
+// boots: one that is lost is launched again.
 func (g Group) mayOvershoot(c Conditions) bool {
 	return g.UnequalWeights() && (g.Shortfall() > 0 || g.Log.Desired.Resize != nil || c.Terminating ||
 		slices.ContainsFunc(g.Nodes, func(n Node) bool {
 			traits := n.Strategy.Traits()
-			if traits.Replacement == BeforeDrain {
-				return n.Need == NeedsToStay ||
-					traits.EntersStandby && n.Need != NeedsPuttingBack && g.state(n.Instance) == fleet.InService
+			switch {
+			case traits.Replacement == BeforeDrain && n.Need == NeedsToStay && g.booting():
+				return true
+			case c.Paused:
+				return false
+			case traits.Replacement == BeforeDrain:
+				return traits.EntersStandby && n.Need != NeedsPuttingBack && g.state(n.Instance) == fleet.InService
 			}
 			return !traits.Decrements
 		}))
+}
+
+// booting reports whether a current instance lacks a Ready node.
+func (g Group) booting() bool {
+	return slices.ContainsFunc(g.Members.All, func(m *drift.Member) bool {
+		return m.State.Counted() && m.Outdated == "" && (m.Node == nil || !m.Node.Ready)
+	})
 }
 
 // oddRise is how far desired capacity is raised, if no instance can take that off by entering Standby with a decrement:

@@ -39,7 +39,8 @@ type Disruption struct {
 	Lacking int `json:"lacking,omitempty"`
 	// Short is the fewest Ready pods that it has been seen to be short of since then, or zero before the first look.
 	Short int `json:"short,omitempty"`
-	// Since is when the last pod left or came back, and Grace how long its successor may have to wait for it to stop.
+	// Since is when the last pod left or came back, or was given more time. Grace is how long its successor may have
+	// to wait for it to stop.
 	Since time.Time     `json:"since"`
 	Grace time.Duration `json:"grace,omitempty"`
 	// Startup and Images are those of that pod.
@@ -173,6 +174,17 @@ func (l Ledger) Observe(s *reading.Reading) Ledger {
 		}
 	}
 	l.Disruptions = kept
+	return l
+}
+
+// withMoreTime has the workloads' deadlines count from now.
+func (l Ledger) withMoreTime(workloads []cluster.WorkloadID, now time.Time) Ledger {
+	l.Disruptions = slices.Clone(l.Disruptions)
+	for i, d := range l.Disruptions {
+		if slices.Contains(workloads, d.Workload) {
+			l.Disruptions[i].Since = now
+		}
+	}
 	return l
 }
 

@@ -53,6 +53,9 @@ type planner struct {
 
 // Decide says which pods go now.
 func Decide(s *reading.Reading, ledger Ledger, requests []Request) Plan {
+	for i := range requests {
+		ledger = ledger.withMoreTime(requests[i].Obstructed, s.Now)
+	}
 	p := &planner{
 		Plan: Plan{
 			reading: s, requests: requests, removals: map[string]removal{}, reasons: map[string]reason.Reason{},

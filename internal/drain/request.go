@@ -75,6 +75,8 @@ type Request struct {
 	// Recall holds pods to evict from nodes that stay. Refusals is the latest Result's, for this watcher.
 	Recall   []*cluster.Pod
 	Refusals Refusals
+	// Obstructed workloads have a pod that cannot be scheduled until an empty node has gone. Their time starts again.
+	Obstructed []cluster.WorkloadID
 	// ReadNodes and ReadWorkloads name further nodes and workloads whose pods the caller wants read.
 	ReadNodes     []string
 	ReadWorkloads []cluster.WorkloadID

@@ -55,6 +55,9 @@ func ApplyControls(r Rotation, c Controls, now time.Time) Rotation {
 	return d.Rotation
 }
 
+// AtRest is true of a paused rotation that has no suspension left to lift, and so has nothing to read or do.
+func AtRest(r *Rotation) bool { return r.Paused && !r.UndoLog.HindersScaling() }
+
 // WithOrder is a rotation that begins with an order.
 func WithOrder(r Rotation, order Order) Rotation {
 	d := blindDraft(r, order.At)

@@ -44,6 +44,9 @@ func Observe(v *View) Rotation {
 	}
 	observeDesired(d)
 	observeTarget(d)
+	if d.Paused {
+		return d.Rotation
+	}
 	observeWarmPool(d)
 	observeLaunches(d)
 	observeOtherFailures(d)

@@ -46,6 +46,9 @@ func Scale(v *View) (Rotation, GroupCalls) {
 	if !v.claimed() {
 		return claim(v)
 	}
+	if v.Paused {
+		return liftSuspensions(v)
+	}
 	d, report := v.draft(), v.readiness()
 	held := report.Recheck(pairs(v.nodes(replacement.Releasing)))
 	awaitGroup(d, held)
@@ -53,10 +56,7 @@ func Scale(v *View) (Rotation, GroupCalls) {
 	conditions := capacity.Conditions{
 		Held: map[string]bool{}, BelowFloor: report.Spare < 0, MoreToReplace: moreToReplace(&d.View),
 		LaunchStalled: !overdue.IsZero() && d.now().Sub(overdue) > fleet.ReadLag && d.LaunchError == "",
-		Terminating: slices.ContainsFunc(d.nodes(replacement.Terminated), func(n *replacement.Node) bool {
-			return n.Strategy.Traits().Replacement != capacity.BeforeDrain
-		}),
-		EmptyWarmPool: emptiesWarmPool(&d.View),
+		Terminating:   terminationUnseen(v), EmptyWarmPool: emptiesWarmPool(&d.View),
 	}
 	for instance := range held {
 		conditions.Held[instance] = true
@@ -64,6 +64,22 @@ func Scale(v *View) (Rotation, GroupCalls) {
 	calls, log := d.capacity().Calls(conditions)
 	d.UndoLog = log
 	return d.Rotation, GroupCalls{Calls: calls}
+}
+
+// liftSuspensions is all that a paused rotation asks of its group. A pause can last a week, and the group must be able
+// to scale and heal meanwhile.
+func liftSuspensions(v *View) (Rotation, GroupCalls) {
+	d := v.draft()
+	calls, log := d.capacity().Calls(capacity.Conditions{Paused: true, Terminating: terminationUnseen(v)})
+	d.UndoLog = log
+	return d.Rotation, GroupCalls{Calls: calls}
+}
+
+// terminationUnseen is true while the group has yet to show a termination that it will answer with a launch.
+func terminationUnseen(v *View) bool {
+	return slices.ContainsFunc(v.nodes(replacement.Terminated), func(n *replacement.Node) bool {
+		return n.Strategy.Traits().Replacement != capacity.BeforeDrain && !v.Members.Gone(n.Instance)
+	})
 }
 
 func pairs(nodes []*replacement.Node) []readiness.Pair {

@@ -215,6 +215,27 @@ func inTheWay(v *View, n *replacement.Node, pod *cluster.Pod) bool {
 		pod.Placement.Spreads && (pod.Placement.Unsupported || !zoneStays)
 }
 
+// maybeObstructed are the disruptions that have had half their time while an empty node is still there. A deregistration
+// delay or a hook can keep that node for longer than a pod gets to start.
+func maybeObstructed(v *View) []drain.Disruption {
+	return lists.Where(v.Disruptions, func(d drain.Disruption) bool {
+		return v.now().Sub(d.Since) >= v.Policy.ReadyTimeout.Duration/2 && v.Count(replacement.Drained) > 0
+	})
+}
+
+// obstructed are those of their workloads whose pod is Pending because of such a node.
+func obstructed(v *View) []cluster.WorkloadID {
+	var ids []cluster.WorkloadID
+	for _, d := range maybeObstructed(v) {
+		pending := unschedulable(v, d.Workload)
+		blocks := func(n *replacement.Node) bool { return inTheWay(v, n, pending[0]) }
+		if len(pending) > d.Lacking && slices.ContainsFunc(v.nodes(replacement.Drained), blocks) {
+			ids = append(ids, d.Workload)
+		}
+	}
+	return ids
+}
+
 func couldReturn(v *View, node *cluster.Node, pod *cluster.Pod) bool {
 	uncordoned := *node
 	uncordoned.Taints = lists.Where(node.Taints, func(t corev1.Taint) bool {

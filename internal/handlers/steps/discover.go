@@ -127,14 +127,17 @@ func (s *step) discover(ctx context.Context, shared commons) error {
 	}
 	// One list of all pods serves every group, so that they keep in step and the cluster is not listed for each.
 	listing := slices.ContainsFunc(s.active(), func(g *group) bool {
-		return rotation.CanStart(g.view) && rotation.ListingDue(g.view)
+		return !g.view.Paused && rotation.CanStart(g.view) && rotation.ListingDue(g.view)
 	})
 	for _, g := range s.active() {
 		g.set(rotation.ClearError(*g.rotation(), statemachine.Discover, s.Now()))
-		next, over := rotation.AwaitEnd(g.view)
-		g.set(next)
-		g.Due = dueSteps(g, over)
-		g.Due.SelectBatch = g.Due.SelectBatch || listing && rotation.UsesListing(g.view)
+		if g.view.Paused {
+			g.Due = statemachine.Due{Standby: rotation.ScaleDue(g.view)}
+		} else {
+			next, over := rotation.AwaitEnd(g.view)
+			g.set(next)
+			g.Due = dueSteps(g, over, listing)
+		}
 		for _, name := range statemachine.Steps {
 			if !*g.Due.Flag(name) {
 				g.set(rotation.ClearError(*g.rotation(), name, s.Now()))
@@ -166,7 +169,7 @@ func (s *step) applyControls(ctx context.Context) error {
 		}, s.Now()))
 		// A rotation that an alarm has paused still reads its target, since a revert ends the pause.
 		r := g.rotation()
-		g.idle = r.Paused && r.Wait.Code != rotation.AlarmFiring
+		g.idle = rotation.AtRest(r) && r.Wait.Code != rotation.AlarmFiring
 		if r.Paused && len(r.Policy.Alarms) > 0 {
 			g.err = unread
 		}
@@ -174,9 +177,10 @@ func (s *step) applyControls(ctx context.Context) error {
 	return nil
 }
 
-func dueSteps(g *group, over bool) statemachine.Due {
+func dueSteps(g *group, over, listing bool) statemachine.Due {
+	selects := rotation.CanStart(g.view) || rotation.CanScaleIn(g.view) || rotation.CanRelaunch(g.view)
 	return statemachine.Due{
-		SelectBatch: rotation.CanStart(g.view) || rotation.CanScaleIn(g.view) || rotation.CanRelaunch(g.view),
+		SelectBatch: selects || listing && rotation.UsesListing(g.view),
 		Standby:     rotation.ScaleDue(g.view),
 		CheckReady:  rotation.CheckReadyDue(g.view),
 		Drain:       drainDue(g),

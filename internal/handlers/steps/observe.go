@@ -22,7 +22,7 @@ func (s *step) observe(ctx context.Context, readiness bool) (err error) {
 	}
 	s.reading.Now = s.Now()
 	for _, g := range s.active() {
-		if g.idle = g.rotation().Paused; g.idle {
+		if g.idle = rotation.AtRest(g.rotation()); g.idle {
 			g.set(rotation.ObserveTarget(rotation.NewView(*g.rotation(), s.reading, drain.Ledger{}), s.holds))
 		}
 	}

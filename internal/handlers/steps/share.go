@@ -21,7 +21,7 @@ func (s *step) share(ctx context.Context, c commons) error {
 	participants := make([]rollout.Participant, len(s.groups))
 	for i, g := range s.groups {
 		participants[i].Rotation = g.rotation()
-		if g.err == nil && !g.idle {
+		if g.err == nil && !g.rotation().Paused {
 			participants[i].View = g.view
 		}
 	}

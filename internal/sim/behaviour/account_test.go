@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
+	"github.com/noderoll/noderoll/internal/api"
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/replacement"
@@ -98,6 +99,34 @@ func TestTerminateStaysSuspendedWhileAWeightedReplacementBoots(t *testing.T) {
 	r.RunFor(t.Context(), 150*time.Second)
 	// If the replacement were lost now, the next launch could overshoot.
 	equal(t, "Terminate is suspended", slices.Contains(r.Group(group).Suspended, fleet.Terminate), true)
+}
+
+func TestTerminateIsResumedOnceAWeightedReplacementHasBooted(t *testing.T) {
+	r := start(t, "groups: [{nodes: 4, launch: mixed, weights: [3, 2]}]\npolicy: {bakeTime: 20m}"+webApps)
+	r.RunFor(t.Context(), 10*time.Minute)
+	equal(t, "a node waits", r.Rotation(group).Count(replacement.Waiting) > 0, true)
+	equal(t, "suspended", fmt.Sprint(r.Group(group).Suspended), "[AZRebalance]")
+}
+
+func TestPausedRotationLetsItsGroupScaleAndHeal(t *testing.T) {
+	t.Parallel()
+	for process, text := range map[string]string{
+		fleet.Terminate: "groups: [{nodes: 2, loadBalancer: {deregistrationDelay: 10s}}]",
+		fleet.Launch:    "nodes: 2\npolicy: {readyTimeout: 2m}\nevents: [{at: 1s, failLaunches: {}}]",
+	} {
+		r := start(t, text+webApps)
+		r.until(process+" is suspended", func(*rotation.Rotation) bool {
+			return slices.Contains(r.Group(group).Suspended, process)
+		})
+		r.send(api.Pause)
+		r.RunFor(t.Context(), 5*time.Minute)
+		equal(t, process+": paused", r.Rotation(group).Paused, true)
+		equal(t, process+": suspended", fmt.Sprint(r.Group(group).Suspended), "[AZRebalance]")
+		r.send(api.Abort)
+		r.RunToEnd(t.Context())
+		equal(t, process+": violations", len(r.Violations()), 0)
+		equal(t, process+": desired", r.Group(group).Desired, 2)
+	}
 }
 
 func TestStatedSurgeHoldsInCapacityUnits(t *testing.T) {

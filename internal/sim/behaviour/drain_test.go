@@ -168,6 +168,18 @@ func TestHardTopologySpreadDoesNotDeadlock(t *testing.T) {
 	equal(t, "Ready at the end", r.ends(rotation.Succeeded).Cluster.Totals().Ready, 9)
 }
 
+func TestPodThatAnEmptyNodeKeepsPendingGetsItsTimeOnceThatNodeHasGone(t *testing.T) {
+	t.Parallel()
+	for _, text := range []string{
+		"groups: [{nodes: 3, loadBalancer: {deregistrationDelay: 15m}}]\n" +
+			"apps: [{name: web, kind: Deployment, replicas: 3, startSeconds: 60, zoneSpread: true}]",
+		"nodes: 2\npolicy: {strategy: terminateFirst, postDrainDelay: 15m}\n" +
+			"apps: [{name: web, kind: Deployment, replicas: 2, startSeconds: 60, hostAntiAffinity: true}]",
+	} {
+		rotate(t, text, rotation.Succeeded)
+	}
+}
+
 func TestPodWithAZonalVolumeMovesOnlyWhenItsZoneHasRoom(t *testing.T) {
 	t.Parallel()
 	const db = "nodes: 3\napps:\n- {name: db, kind: StatefulSet, node: 2, cpu: 1, volume: zonal}\n"

@@ -265,7 +265,8 @@ func TestFailedLaunchThatCannotBeRemovedIsKeptForADeadNodeAndNamesItsFault(t *te
 	r := rotate(t, `
 groups: [{nodes: 1, max: 2, newImage: {kubeletVersion: v1.36.0}}]
 apps: [{name: web, kind: Deployment, replicas: 2}]
-events: [{at: 20s, loseInstance: {node: parked}}]`, rotation.Failed, "has kubelet 1.36", "cannot be removed: pod default/web")
+policy: {drainTimeout: 4m}
+events: [{at: 20s, loseInstance: {node: parked}}]`, rotation.Failed, "has kubelet 1.36", "has nowhere to go")
 	r.sized(1, 2)
 	equal(t, "Ready pods", r.Cluster.Totals().Ready, 2)
 }
