@@ -167,7 +167,7 @@ func TestScaleInTakesTheLaunchThatFailedThoughItsNodeIsReady(t *testing.T) {
 func TestNodeIsAWayBackUntilItHasBeenNotReadyForAMinute(t *testing.T) {
 	for notReadyFor, want := range map[time.Duration]reason.Code{20 * time.Second: WorkloadStarting, time.Minute: ""} {
 		v := view(t, "{}", 1, "a1 unready")
-		v.Snapshot.Nodes[0].ReadyChanged = now.Add(-notReadyFor)
+		v.Reading.Nodes[0].ReadyChanged = now.Add(-notReadyFor)
 		v.Disruptions = []drain.Disruption{{Workload: "Deployment/shop/web", From: []string{"a1"}}}
 		if why, _ := wayBack(v, &replacement.Node{Instance: "a1", Name: "a1", Strategy: capacity.Standby}); why.Code != want {
 			t.Errorf("NotReady for %s: kept for %q, want %q", notReadyFor, why.Code, want)
@@ -370,6 +370,31 @@ func TestDecisionsNeverChangeTheViewThatTheyAreGiven(t *testing.T) {
 	for _, name := range []string{"Observe", "List", "Scale", "Scaled", "CheckReady", "Cordon", "Drained", "Terminate", "Terminated", "Conclude"} {
 		if !changed[name] {
 			t.Errorf("%s had nothing to decide in any view, so it was not tested", name)
+		}
+	}
+}
+
+func TestFallInDesiredCapacityIsByAnAmountOnlyIfATerminationLeadsToIt(t *testing.T) {
+	raise := fleet.Change{From: 4, To: 7}
+	fall := func(instance string, from int) fleet.Change {
+		return fleet.Change{Instance: instance, From: from, To: from - 1}
+	}
+	for name, c := range map[string]struct {
+		desired int
+		changes []fleet.Change
+		want    bool
+	}{
+		"an autoscaler's":                 {6, []fleet.Change{raise, fall("gone", 7)}, true},
+		"with another that is not read":   {6, []fleet.Change{raise, fall("gone", 7), fall("a2", 6)}, true},
+		"with a node's release after it":  {5, []fleet.Change{raise, fall("gone", 7), fall("a1", 6)}, true},
+		"a value set with no activity":    {2, []fleet.Change{raise, fall("gone", 7)}, false},
+		"a value set back to an old one":  {4, []fleet.Change{fall("gone", 5), raise}, false},
+		"a value set after a release too": {2, []fleet.Change{raise, fall("gone", 7), fall("a1", 6)}, false},
+	} {
+		v := view(t, "{}", c.desired, "a1", "a2")
+		v.InFlight, v.ASG.Changes = []replacement.Node{{Instance: "a1", Phase: replacement.Draining}}, c.changes
+		if got := fellByATermination(v); got != c.want {
+			t.Errorf("%s: got %t", name, got)
 		}
 	}
 }

@@ -35,11 +35,19 @@ func shrankWhileRaised(v *View) bool {
 }
 
 // fellByATermination is true if desired capacity has its value because somebody else has ended an instance with a
-// decrement. cluster-autoscaler scales down that way.
+// decrement. cluster-autoscaler scales down that way. A value that is set while Terminate is suspended leaves no
+// activity, so the latest decrement counts only if it leads to the value that was read.
 func fellByATermination(v *View) bool {
+	value := v.ASG.Desired
 	for _, change := range slices.Backward(v.ASG.Changes) {
-		if v.Node(change.Instance) == nil {
-			return change.Instance != "" && change.To < change.From && v.Members.Gone(change.Instance)
+		switch own := v.Node(change.Instance) != nil; {
+		case !own && (change.Instance == "" || change.To >= change.From):
+			return false
+		case change.To != value:
+		case own:
+			value = change.From
+		default:
+			return v.Members.Gone(change.Instance)
 		}
 	}
 	return false
