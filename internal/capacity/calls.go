@@ -60,16 +60,17 @@ func (g Group) Calls(c Conditions) (Calls, UndoLog) {
 	if c.EmptyWarmPool {
 		calls.WarmPool, log = g.emptyWarmPool(log)
 	}
-	relies := calls.Resize.mayScaleIn() || g.UnequalWeights() && (calls.Resize != nil || len(calls.Standby) > 0)
+	// A late read still shows a suspension that has been lifted, so one that is relied on is asked for again.
+	askAgain := calls.Resize.mayScaleIn() || g.UnequalWeights() &&
+		(calls.Resize != nil || len(calls.Standby) > 0 || g.Now.Sub(log.ResumedAt) < fleet.ReadLag)
 	for _, p := range g.processes(c) {
 		suspended, logged := g.IsSuspended(p.name), slices.Contains(log.Suspended, p.name)
 		switch {
-		// A late read still shows a suspension that has been lifted, so a call that relies on one asks for it again.
-		case p.wanted && (!suspended || logged && relies):
+		case p.wanted && (!suspended || logged && askAgain):
 			calls.Suspend = append(calls.Suspend, p.name)
 			log.Suspended, log.SuspendedAt = lists.With(log.Suspended, p.name), g.Now
 		case !p.wanted && logged && suspended:
-			calls.Resume = append(calls.Resume, p.name)
+			calls.Resume, log.ResumedAt = append(calls.Resume, p.name), g.Now
 		// If the entry were dropped sooner, a late read could make the suspension look like the owner's.
 		case !p.wanted && logged && g.Now.Sub(log.SuspendedAt) >= fleet.ReadLag:
 			log.Suspended = lists.Without(log.Suspended, p.name)

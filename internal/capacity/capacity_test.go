@@ -310,3 +310,13 @@ func TestAddedCountsEveryInstanceBeyondTheOwnersSize(t *testing.T) {
 		}
 	}
 }
+
+func TestSuspensionThatALateReadMayStillShowIsAskedForAgain(t *testing.T) {
+	for resumedAgo, want := range map[time.Duration]bool{time.Second: true, fleet.ReadLag: false} {
+		g := group(4, 4, "a1 x3", "a2").suspending(fleet.Terminate).with(TerminateFirst, NeedsNothing, "a1")
+		g.Weights, g.Log.ResumedAt = []int{3, 1}, now.Add(-resumedAgo)
+		if calls, _ := g.Calls(Conditions{}); slices.Contains(calls.Suspend, fleet.Terminate) != want {
+			t.Errorf("resumed %s ago: suspends %v", resumedAgo, calls.Suspend)
+		}
+	}
+}

@@ -104,6 +104,14 @@ func (g Group) OverDesired() int { return g.unitsIn(fleet.State.Counted) - g.Des
 // Shortfall is how much the group has yet to launch.
 func (g Group) Shortfall() int { return max(0, -g.OverDesired()) }
 
+// ScalingIn is how much the group is about to terminate by itself, choosing the instances.
+func (g Group) ScalingIn() int {
+	if g.IsSuspended(fleet.Terminate) {
+		return 0
+	}
+	return max(0, g.OverDesired()-g.overshoot())
+}
+
 // excess is how much the group has beyond desired capacity only because noderoll has suspended its scale-in.
 func (g Group) excess() int {
 	if !slices.Contains(g.Log.Suspended, fleet.Terminate) {

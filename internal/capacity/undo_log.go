@@ -15,8 +15,9 @@ type UndoLog struct {
 	TaintedAt time.Time `json:"taintedAt,omitzero"`
 	// Suspended holds the processes that were running until noderoll suspended them.
 	Suspended []string `json:"suspended,omitempty"`
-	// SuspendedAt is when noderoll last asked for a suspension, which a late read does not show yet.
+	// SuspendedAt and ResumedAt are when noderoll last asked for either, which a late read does not show yet.
 	SuspendedAt time.Time `json:"suspendedAt,omitzero"`
+	ResumedAt   time.Time `json:"resumedAt,omitzero"`
 	Desired     Desired   `json:"desired"`
 	Max         *Max      `json:"max,omitempty"`
 	// WarmPool holds the owner's settings, before the pool is emptied.

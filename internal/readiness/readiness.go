@@ -32,6 +32,8 @@ type Input struct {
 	Baseline  Baseline
 	// Floor is how many capacity units must stay usable.
 	Floor int
+	// ScalingIn is how many units the group is about to terminate by itself.
+	ScalingIn int
 	// Heaviest is the most units that one instance counts for.
 	Heaviest int
 }
@@ -76,7 +78,7 @@ func BaselineOf(s *reading.Reading, old []*cluster.Node) Baseline {
 // Assess judges every member.
 func Assess(in Input) Report {
 	report := Report{Spare: -in.Floor, members: in.Members, faults: map[string]string{}, takesPods: map[string]bool{}}
-	usualTaints := usualTaints(in)
+	usualTaints, cordoned := usualTaints(in), 0
 	for _, m := range in.Members.All {
 		fault := NodeFault(m, in.Policy, in.InFlight[m.ID])
 		if fault == "" && in.New[m.ID] {
@@ -89,13 +91,16 @@ func Assess(in Input) Report {
 		report.faults[m.ID] = fault
 		switch {
 		case in.Leaving[m.ID]:
-		// A node that a person has cordoned is capacity that they chose to do without.
-		case fault == "", m.CordonedByOwner() && !in.New[m.ID]:
+		case fault == "":
 			report.Spare += m.Units()
+		case m.CordonedByOwner() && !in.New[m.ID]:
+			cordoned += m.Units()
 		case m.State.Counted() && (report.missing == nil || !in.New[m.ID]):
 			report.missing = m
 		}
 	}
+	// A node that a person has cordoned is capacity that they chose to do without, unless a scale-in is about to take it.
+	report.Spare += max(0, cordoned-in.ScalingIn)
 	return report
 }
 

@@ -141,15 +141,12 @@ func allot(all []*allotment, room int) {
 }
 
 // mayFill is how many slots the rotation may start nodes in. One that uses more than it deserves gives slots back as
-// its nodes end. But a surplus instance is running already, and only a node that takes it can free its slot.
+// its nodes end.
 func (a *allotment) mayFill() int {
-	switch {
-	case a.slots > a.demand.Used:
+	if a.slots > a.demand.Used {
 		return a.slots
-	case a.demand.Surplus > 0:
-		return min(a.slots, max(a.deserves, a.demand.Own))
 	}
-	return min(a.slots, a.deserves)
+	return min(a.slots, max(a.deserves, a.demand.Reuse))
 }
 
 // fill adds one slot after another, each to the rotation that would otherwise finish last, until room is used up.

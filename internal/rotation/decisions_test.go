@@ -398,3 +398,23 @@ func TestFallInDesiredCapacityIsByAnAmountOnlyIfATerminationLeadsToIt(t *testing
 		}
 	}
 }
+
+func TestCordonedNodeLowersTheFloorOnlyWhileTheGroupKeepsIt(t *testing.T) {
+	for _, desired := range []int{3, 2} {
+		v := view(t, "{}", desired, "a1", "a2", "a3")
+		v.Reading.Nodes[2].Marks.Cordon = true
+		if got := v.readiness().Spare; got != 0 {
+			t.Errorf("with a desired capacity of %d, %d nodes are spare", desired, got)
+		}
+	}
+}
+
+func TestOnlyOneNodeTakesWhatAnOvershootHasLeftOver(t *testing.T) {
+	for overshoot, want := range map[int]int{0: 3, 1: 1} {
+		r := view(t, "maxSurge: 100%", 3, "a1", "a2", "a3").Rotation
+		r.Overshoot, r.UndoLog.Desired.Excess = overshoot, 1
+		if got := IdleDemand(&r).Reuse; got != want {
+			t.Errorf("with an overshoot of %d, %d nodes may take the surplus", overshoot, got)
+		}
+	}
+}

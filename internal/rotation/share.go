@@ -61,8 +61,9 @@ type Share struct {
 type Demand struct {
 	// Own is the policy's surge, Used how many slots are taken, and Most how many the rotation could fill.
 	Own, Used, Most int
-	// Surplus is how many of the taken slots hold an instance that a skipped node or an overshoot has left over.
-	Surplus int
+	// Reuse is how many nodes may be in flight whatever the pool says, because a skipped node or an overshoot has left
+	// an instance over. That is running already, and only a node that takes it can free its slot.
+	Reuse int
 	// Work is how long the nodes that are left would take one at a time.
 	Work time.Duration
 	// Chain is how long the slowest workload takes to move, however many slots there are.
@@ -74,7 +75,16 @@ func IdleDemand(r *Rotation) Demand {
 	own, _ := r.limits()
 	surplus := surplusOnRecord(r)
 	used := surgeSlotsUsed(r) + surplus
-	return Demand{Own: own, Used: used, Most: used, Surplus: surplus}
+	demand := Demand{Own: own, Used: used, Most: used}
+	switch {
+	case surplus == 0:
+	case r.Overshoot > 0:
+		// A light instance cannot replace a heavy node, so each node that takes one may still need a launch.
+		demand.Reuse = min(own, 1)
+	default:
+		demand.Reuse = own
+	}
+	return demand
 }
 
 // DemandOf is that of a rotation whose group has been read.

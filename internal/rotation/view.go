@@ -110,7 +110,7 @@ func (v *View) readiness() readiness.Report {
 		New: newInstanceIDs(v), InFlight: v.inFlight(), Leaving: v.leaving(),
 		Baseline: v.Listing.Baseline, Balancers: servingBalancers(v),
 		Floor:    v.UndoLog.Desired.Owner - unavailable*v.weight(),
-		Heaviest: v.Weight,
+		Heaviest: v.Weight, ScalingIn: v.capacity().ScalingIn(),
 	})
 }
 

@@ -37,6 +37,8 @@ type group struct {
 	// enrolled is the policy that the group's tag names.
 	enrolled policy.Policy
 	asked    asked
+	// retiring are the instances that had a warning from EC2 when the latest rotation began.
+	retiring []string
 	// forced are the instances that an operator has asked to force.
 	forced []string
 	// stored is the rotation in the table, or nil.

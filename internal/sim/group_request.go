@@ -63,6 +63,7 @@ func (g *group) outdates(instance account.Instance) bool {
 	age, limit := g.asked.at.Sub(instance.Launched), g.asked.policy.MaxNodeAge.Duration
 	return g.source.differs(instance, g.asked.policy.IgnoreTagChanges) ||
 		slices.Contains(g.asked.scope.Instances, instance.ID) ||
+		slices.Contains(g.retiring, instance.ID) && !instance.Maintained ||
 		g.asked.scope.ForceRefresh && age >= 0 ||
 		limit > 0 && age >= limit
 }

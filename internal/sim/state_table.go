@@ -10,7 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	dynamotypes "github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/rotation"
 	"github.com/noderoll/noderoll/internal/sim/account"
@@ -65,10 +64,11 @@ func (t *stateTable) reread(g *group, invokedFor []string) {
 	if reflect.DeepEqual(before, g.stored) {
 		return
 	}
-	if !slices.Contains(invokedFor, g.Name) && (before == nil || before.ID != g.stored.ID) {
-		// A sweep has started the rotation, with the policy of the group's tag.
-		g.asked = asked{
-			at: t.clock.Now(), policy: g.enrolled, scope: drift.Scope{Instances: t.groupStatus(g.Name).Retiring},
+	if before == nil || before.ID != g.stored.ID {
+		g.retiring = t.groupStatus(g.Name).Retiring
+		if !slices.Contains(invokedFor, g.Name) {
+			// A sweep has started the rotation, with the policy of the group's tag.
+			g.asked = asked{at: t.clock.Now(), policy: g.enrolled}
 		}
 	}
 	if g.stored.Ended() && (before == nil || !before.Ended() || before.ID != g.stored.ID) {

@@ -93,7 +93,7 @@ func (p *Parts) alerts() *alerts.Sender {
 func (p *Parts) inspector() *inspect.Inspector {
 	parameters := ssm.NewFromConfig(p.paced)
 	return &inspect.Inspector{
-		Read: p.reader(), Cloud: p.cloud, Policy: cloud.Policies{Client: parameters}.Get,
+		Read: p.reader(), Cloud: p.cloud, Store: p.store, Policy: cloud.Policies{Client: parameters}.Get,
 		Parameter: func(ctx context.Context, name string) (string, error) {
 			return cloud.Parameter(ctx, parameters, name)
 		},

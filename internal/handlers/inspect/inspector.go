@@ -16,6 +16,7 @@ import (
 	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/rotation"
+	"github.com/noderoll/noderoll/internal/store"
 	"github.com/noderoll/noderoll/internal/strictyaml"
 )
 
@@ -23,6 +24,7 @@ import (
 type Inspector struct {
 	Read  *reads.Reader
 	Cloud *cloud.Client
+	Store *store.Store
 	// Policy reads the policy that a group's tag names, and Parameter any other value of Parameter Store.
 	Policy    func(ctx context.Context, name string) (policy.Policy, error)
 	Parameter func(ctx context.Context, name string) (string, error)

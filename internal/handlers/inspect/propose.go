@@ -14,9 +14,11 @@ import (
 	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/handlers/reads"
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
+	"github.com/noderoll/noderoll/internal/rollout"
 	"github.com/noderoll/noderoll/internal/rotation"
 )
 
@@ -25,15 +27,33 @@ type Proposer struct {
 	*Inspector
 	reading  *reading.Reading
 	policies map[string]policy.Policy
+	status   rollout.ClusterStatus
 	// unread says why a group's target could not be read.
 	unread map[string]error
 }
 
 // Proposer reads the groups and their targets.
 func (in *Inspector) Proposer(ctx context.Context, groups []string) (*Proposer, error) {
+	status, err := in.Store.ClusterStatus(ctx)
+	if err != nil {
+		return nil, err
+	}
 	read, err := in.Read.Groups(ctx, groups)
 	unread := in.Read.Targets(ctx, slices.Collect(maps.Values(read.Groups))...)
-	return &Proposer{Inspector: in, reading: read, policies: map[string]policy.Policy{}, unread: unread}, err
+	return &Proposer{
+		Inspector: in, reading: read, policies: map[string]policy.Policy{}, status: status.Value, unread: unread,
+	}, err
+}
+
+// scope adds to a request's the instances that the last sweep found to be retiring, since those are outdated too.
+func (p *Proposer) scope(group *fleet.Group, request api.Request) drift.Scope {
+	scope, retiring := drift.Scope(request.Scope), p.status.Of(group.Name).Retiring
+	for _, instance := range group.Instances {
+		if slices.Contains(retiring, instance.ID) {
+			scope.Instances = lists.With(scope.Instances, instance.ID)
+		}
+	}
+	return scope
 }
 
 // Propose makes every check, and builds the group's rotation, to follow last. The view is nil after a refusal.
@@ -66,7 +86,7 @@ func (p *Proposer) Propose(
 	now := p.reading.Now
 	v := rotation.NewView(rotation.Rotation{
 		ID: p.rotationID(group, now), Group: group, Runner: p.Runner, RequestedBy: request.RequestedBy,
-		Policy: chosen, Scope: drift.Scope(request.Scope), StartedAt: now, Target: asg.Target.Spec, TargetSince: now,
+		Policy: chosen, Scope: p.scope(&asg.Group, request), StartedAt: now, Target: asg.Target.Spec, TargetSince: now,
 	}, p.reading, drain.Ledger{})
 	if refusal := rotation.ClusterRefusal(v, p.ClusterName != ""); refusal.Exists() {
 		return nil, refusal, nil

@@ -18,7 +18,7 @@ func (s *EC2) Schedule(id string, code ec2types.EventCode, after time.Duration, 
 		e := &ec2types.InstanceStatusEvent{
 			Code: code, NotBefore: new(s.env.now().Add(after)), Description: new("Scheduled maintenance"),
 		}
-		i.scheduled = append(i.scheduled, e)
+		i.scheduled, i.Maintained = append(i.scheduled, e), false
 		s.eventBridge.emit("aws.health", "AWS Health Event", id, detail{
 			"service": "EC2", "eventTypeCategory": "scheduledChange", "affectedEntities": []detail{{"entityValue": id}},
 			"eventTypeCode": "AWS_EC2_" + strings.ToUpper(strings.ReplaceAll(string(code), "-", "_")) + "_SCHEDULED",
@@ -30,7 +30,12 @@ func (s *EC2) Schedule(id string, code ec2types.EventCode, after time.Duration, 
 				i.lose()
 			default:
 				disrupt()
-				s.env.clock.After(maintenanceTime, func() { e.Description = new("[Completed] " + *e.Description) })
+				s.env.clock.After(maintenanceTime, func() {
+					e.Description = new("[Completed] " + *e.Description)
+					i.Maintained = !slices.ContainsFunc(i.scheduled, func(e *ec2types.InstanceStatusEvent) bool {
+						return !isClosed(e)
+					})
+				})
 			}
 		})
 	})

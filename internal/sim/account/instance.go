@@ -27,6 +27,8 @@ type Instance struct {
 	Machine   ec2types.InstanceStateName
 	Unhealthy bool
 	Protected bool
+	// Maintained is set once the last of its scheduled events has been completed.
+	Maintained bool
 	// Serving is whether the instance would pass a load balancer's health check.
 	Serving bool
 	// RequestsEnd is when the last deregistration delay is over.

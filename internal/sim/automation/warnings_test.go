@@ -55,6 +55,15 @@ func TestSweepFindsAScheduledEventWhoseNoticeWasLost(t *testing.T) {
 	}
 }
 
+func TestRotateReplacesANodeThatTheSweepHasFoundToBeRetiring(t *testing.T) {
+	r := build(t, warned("", "mode: observe", "{at: 1m, retire: {node: 1}}")).wait(15 * time.Minute)
+	equal(t, "answer", r.invoke(r.request(workers)).Status, api.Started)
+	if nodes := r.settle().Groups[0].Nodes; len(nodes) != 1 || nodes[0].Instance != r.FirstInstances(workers)[1] {
+		t.Errorf("replaced %+v", nodes)
+	}
+	equal(t, "second answer", r.invoke(r.request(workers)).Status, api.Current)
+}
+
 func TestDrainOnlyGroupEmptiesARetiringNodeAtOnceAndThenRests(t *testing.T) {
 	r := build(t, warned("dropEvents: 1", "mode: drainOnly", "{at: 1m, retire: {node: 0, in: 5h}}")).wait(12 * time.Minute)
 	equal(t, "cordoned, and pods left", fmt.Sprint(r.cordoned(), r.podsOn(0)), "[0] 0")
