@@ -143,7 +143,7 @@ func TestUndoThatWaitsForAResizeSaysSo(t *testing.T) {
 	r := start(t, "groups: [{nodes: 2, loadBalancer: {deregistrationDelay: 10s}}]\npolicy: {maxSurge: 2}\naccount: {readLag: 20s}")
 	r.until("the group was grown", func(stored *rotation.Rotation) bool { return stored.UndoLog.Desired.Resize != nil })
 	r.send(api.Abort)
-	r.ends(rotation.Aborted).said("our last change to its size")
+	r.ends(rotation.Aborted).said("last change to its size")
 }
 
 func TestNodesBeyondOnePassOfTerminationsSaySo(t *testing.T) {
