@@ -73,8 +73,8 @@ deploy: lambda
 demo: build
 	@$(OFFLINE) build/noderoll simulate
 
-# These two run the whole simulated stack for minutes, so make e2e has them.
-STACK_SUITES := ./internal/sim/automation ./internal/sim/chaos
+# These run the whole simulated stack for minutes, so make e2e has them.
+STACK_SUITES := $(addprefix ./internal/sim/,automation chaos execution upgrade)
 
 test:
 	$(OFFLINE) go test $$(go list ./... | grep -vxF "$$(go list $(STACK_SUITES))")
@@ -86,6 +86,7 @@ soak:
 
 e2e: build functions
 	$(OFFLINE) go test $(STACK_SUITES)
+	$(OFFLINE) go test ./internal/sim/behaviour -run AtEveryStep -every-step
 	$(OFFLINE) $(TOOLS) go test -tags e2e -count=1 -timeout 20m -p 1 ./e2e/...
 
 # For example: make bench BENCH_FLAGS='--max-nodes 100 --seeds 1,2'. See --help.
