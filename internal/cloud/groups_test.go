@@ -110,7 +110,7 @@ func TestMissingAndDeletedGroupsAreNoGroup(t *testing.T) {
 	f.add("Workers", 0, nil)
 	f.add("going", 1, map[string]string{"a": ""})
 	f.must(f.Do(&autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: aws.String("going"), ForceDelete: aws.Bool(true)}))
-	_, one := f.Client.Group(t.Context(), "workers")
+	_, one := f.Group(t.Context(), "workers")
 	_, byName := f.GroupsNamed(t.Context(), []string{"workers", "going"})
 	_, byTag := f.GroupsTagged(t.Context(), map[string]string{"a": ""})
 	for _, err := range []error{one, byName, byTag} {
@@ -211,7 +211,7 @@ func TestCallsThatChangeTheSizeAreNeverRetried(t *testing.T) {
 	calls := 0
 	f.Before = func(*account.Call) error { calls++; return account.Unavailable() }
 	_, standbyErr := f.EnterStandby(t.Context(), "g", []string{"i-1"})
-	_, terminateErr := f.Client.Terminate(t.Context(), "i-1")
+	_, terminateErr := f.Terminate(t.Context(), "i-1")
 	_, resizeErr := f.Resize(t.Context(), "g", capacity.Resize{From: 1, To: 2})
 	if calls != 3 || Rejected(standbyErr) || Rejected(terminateErr) || Rejected(resizeErr) {
 		t.Errorf("made %d calls, with %v, %v and %v; want 3 whose effect is unknown", calls, standbyErr, terminateErr, resizeErr)
@@ -238,7 +238,7 @@ func TestATemplatesVersionsAreReadWithOneCall(t *testing.T) {
 	f.add("g", 1, nil)
 	_, err := f.LaunchTemplates.AddVersion("nodes", account.TemplateData{UserData: "new"})
 	f.must(err)
-	group, err := f.Client.Group(t.Context(), "g")
+	group, err := f.Group(t.Context(), "g")
 	f.must(err)
 	group.Spec.Source.Version = "$Latest"
 	deleted := group.Instances[0]
