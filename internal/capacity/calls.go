@@ -61,10 +61,11 @@ func (g Group) Calls(c Conditions) (Calls, UndoLog) {
 		calls.WarmPool, log = g.emptyWarmPool(log)
 	}
 	// A late read still shows a suspension that has been lifted, so one that is relied on is asked for again.
-	askAgain := calls.Resize.mayScaleIn() || g.UnequalWeights() &&
-		(calls.Resize != nil || len(calls.Standby) > 0 || g.Now.Sub(log.ResumedAt) < fleet.ReadLag)
+	relies := calls.Resize.mayScaleIn() || g.UnequalWeights() && (calls.Resize != nil || len(calls.Standby) > 0)
+	justResumed := g.UnequalWeights() && g.Now.Sub(log.ResumedAt) < fleet.ReadLag
 	for _, p := range g.processes(c) {
 		suspended, logged := g.IsSuspended(p.name), slices.Contains(log.Suspended, p.name)
+		askAgain := relies || justResumed && p.name == fleet.Terminate
 		switch {
 		case p.wanted && (!suspended || logged && askAgain):
 			calls.Suspend = append(calls.Suspend, p.name)

@@ -38,12 +38,19 @@ func (a *allowance) restarted(pod *cluster.Pod) bool {
 	return restart != nil && (restart.Done || restart.Stamp == a.reading.Workloads[pod.Owner].RestartedAt)
 }
 
+// justRestarted is true while even a drain that restarts nothing itself waits for the pod's successor.
+func (a *allowance) justRestarted(pod *cluster.Pod) bool {
+	const patience = 5 * time.Minute
+	return a.restarted(pod) && a.reading.Workloads[pod.Owner].RollingOut &&
+		a.reading.Now.Sub(a.disruption(pod.Owner).Since) < patience
+}
+
 func (c *Checker) mayRestart(pod *cluster.Pod) bool {
 	restart := c.allowance.restartOf(pod)
 	// A placeholder whose successor has been displaced has no reason to wait for it.
 	displaced := pod.Placeholder() && c.reading.Health(pod.Owner).Desired < 1
-	return c.options.StartFirst && c.reading.MayRestart && CanStartFirst(c.reading, pod) && !displaced &&
-		(restart == nil || !restart.Refused)
+	allowed := c.options.StartFirst && c.reading.MayRestart || c.allowance.justRestarted(pod)
+	return allowed && CanStartFirst(c.reading, pod) && !displaced && (restart == nil || !restart.Refused)
 }
 
 func startsFirst(c *Checker, pod *cluster.Pod) Verdict {

@@ -87,10 +87,14 @@ func (p Pass) Advance(d Drain, result drain.Result) (next Drain, late []*cluster
 	if p.node(d) == nil {
 		return d, nil
 	}
-	now, progress := p.Reading.Now, result.Nodes[d.Name]
+	now := p.Reading.Now
+	progress, requested := result.Nodes[d.Name]
 	switch {
 	case p.awaitsCordon(d):
 		return d.waitingFor(reason.New(TooManyCordoned, "half of the cluster's nodes are cordoned already")), nil
+	// A drain that was first stored during this pass has not had its pods read.
+	case !requested:
+		return d, nil
 	case progress.Empty() && d.At(replacement.Drained):
 		return d, nil
 	case progress.Empty():

@@ -57,11 +57,16 @@ func TestSweepFindsAScheduledEventWhoseNoticeWasLost(t *testing.T) {
 
 func TestRotateReplacesANodeThatTheSweepHasFoundToBeRetiring(t *testing.T) {
 	r := build(t, warned("", "mode: observe", "{at: 1m, retire: {node: 1}}")).wait(15 * time.Minute)
-	equal(t, "answer", r.invoke(r.request(workers)).Status, api.Started)
+	rotate := func() api.Status {
+		response, err := r.Rotate(t.Context(), workers)
+		r.must(err)
+		return response.Status
+	}
+	equal(t, "answer", rotate(), api.Started)
 	if nodes := r.settle().Groups[0].Nodes; len(nodes) != 1 || nodes[0].Instance != r.FirstInstances(workers)[1] {
 		t.Errorf("replaced %+v", nodes)
 	}
-	equal(t, "second answer", r.invoke(r.request(workers)).Status, api.Current)
+	equal(t, "second answer", rotate(), api.Current)
 }
 
 func TestDrainOnlyGroupEmptiesARetiringNodeAtOnceAndThenRests(t *testing.T) {
@@ -193,4 +198,13 @@ func TestEarlyDrainTakesTheDeadlineOfWhatFollows(t *testing.T) {
 		equal(t, "pods killed", r.settle().PodsKilled, 0)
 		between(t, "the deletion after "+then, r.calls(remove)[0].At, deletion, deletion+time.Minute)
 	}
+}
+
+func TestDrainForASpotNoticeWaitsForTheRestartThatARotationHasBegun(t *testing.T) {
+	r := build(t, "automation: {}\ngroups: [{nodes: 1}]\n"+
+		"apps: [{name: web, kind: Deployment, startSeconds: 40, stopSeconds: 5}]\n"+
+		"events: [{step: drain, run: 2, interrupt: {node: 0}}]")
+	lowest := r.lowestReady("web")
+	r.settle()
+	equal(t, "fewest Ready pods", *lowest, 1)
 }
