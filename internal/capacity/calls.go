@@ -61,7 +61,8 @@ func (g Group) Calls(c Conditions) (Calls, UndoLog) {
 		calls.WarmPool, log = g.emptyWarmPool(log)
 	}
 	// A late read still shows a suspension that has been lifted, so one that is relied on is asked for again.
-	relies := calls.Resize.mayScaleIn() || g.UnequalWeights() && (calls.Resize != nil || len(calls.Standby) > 0)
+	relies := calls.Resize.mayScaleIn() || g.capDue(c) ||
+		g.UnequalWeights() && (calls.Resize != nil || len(calls.Standby) > 0)
 	justResumed := g.UnequalWeights() && g.Now.Sub(log.ResumedAt) < fleet.ReadLag
 	for _, p := range g.processes(c) {
 		suspended, logged := g.IsSuspended(p.name), slices.Contains(log.Suspended, p.name)
@@ -79,6 +80,8 @@ func (g Group) Calls(c Conditions) (Calls, UndoLog) {
 	}
 	if needed := g.neededMax(calls.Resize, c); needed > g.Max {
 		calls.Max, log.Max = needed, g.logMax(needed)
+	} else if g.capDue(c) {
+		calls.Max, log.Max = g.Desired, g.logMax(g.Desired)
 	}
 	return calls, log
 }
@@ -184,6 +187,6 @@ func (g Group) processes(c Conditions) []process {
 	return []process{
 		{fleet.AZRebalance, true},
 		{fleet.Launch, g.Log.Desired.Resize.setsLower() || g.unlaunchedSurplus(c) > 0 && !c.Paused},
-		{fleet.Terminate, g.exposed() || g.excess() > 0 || g.mayOvershoot(c)},
+		{fleet.Terminate, g.exposed() || g.excess() > 0 || g.mayOvershoot(c) || g.capDue(c) || g.Log.Max.justCapped(g.Now)},
 	}
 }

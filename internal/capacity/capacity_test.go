@@ -320,3 +320,17 @@ func TestSuspensionThatALateReadMayStillShowIsAskedForAgain(t *testing.T) {
 		}
 	}
 }
+
+func TestMaximumThatSomebodyHasUsedIsLoweredUnderASuspension(t *testing.T) {
+	g := group(3, 3, "a1", "a2", "a3")
+	g.Max, g.Log.Max = 5, &Max{Owner: 2, Before: 2, Raised: 5}
+	calls, log := g.Calls(Conditions{})
+	if calls.Max != 3 || !slices.Contains(calls.Suspend, fleet.Terminate) {
+		t.Errorf("got %+v", calls)
+	}
+	// This read is from before the calls.
+	g.Log = log
+	if got := g.ObserveMax().Owner; got != 2 || g.Settled() {
+		t.Errorf("the owner's maximum is %d, and settled is %t", got, g.Settled())
+	}
+}

@@ -41,7 +41,7 @@ func (g Group) ObserveMax() *Max {
 		}
 	}
 	for _, value := range values {
-		if value > entry.Raised {
+		if value > entry.Raised && value != entry.Before {
 			entry.Owner = value
 		}
 	}
@@ -66,6 +66,16 @@ func (g Group) logMax(value int) *Max {
 	}
 	return entry
 }
+
+// capDue is true once the raised maximum is needed no longer, if somebody has used the room above the owner's. They may
+// do so again at any moment, so the maximum is lowered to desired capacity while a scale-in is still guarded against.
+func (g Group) capDue(c Conditions) bool {
+	idle := len(g.Nodes) == 0 && !c.MoreToReplace && !c.Paused && !g.Log.Desired.Unsettled() && g.Surplus() == 0
+	return idle && g.Log.Max.wrote(g.Max) && !g.Log.Max.recent(g.Now) && g.Log.Max.Owner < g.Desired && g.Desired < g.Max
+}
+
+// justCapped is true while a read may still be from before that call.
+func (m *Max) justCapped(now time.Time) bool { return m.recent(now) && m.Raised < m.Before }
 
 // RestoredMax is the maximum size to set at the end, with the log that records it. It is the present one unless
 // noderoll set that.

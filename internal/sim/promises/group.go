@@ -78,7 +78,10 @@ func recorded(f capacity.UndoLog, changed mark, before, after fleet.Group) bool 
 	case changed == desiredSize:
 		// A relative call lands elsewhere than planned if the owner has just moved the value.
 		resize := f.Desired.Resize
-		return resize != nil && (resize.To == after.Desired || resize.To-resize.From == after.Desired-before.Desired)
+		// The time of a new maximum is what lets a later read tell that the maximum has pulled the value down.
+		pulledDown := f.Max != nil && !f.Max.At.IsZero() && after.Max != before.Max && f.Max.Raised == after.Desired
+		return pulledDown ||
+			resize != nil && (resize.To == after.Desired || resize.To-resize.From == after.Desired-before.Desired)
 	case changed == maxSize:
 		return f.Max != nil && f.Max.Raised == after.Max
 	case changed == warmPoolSize:
