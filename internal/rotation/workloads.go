@@ -72,6 +72,9 @@ func anyUnproven(v *View) bool {
 	return slices.ContainsFunc(v.Disruptions, func(d drain.Disruption) bool { return !v.Trials.Of(d.Workload).Proven })
 }
 
+// watchesProven is true once a workload has recovered on the target, where it may still fail before the rotation ends.
+func watchesProven(v *View) bool { return v.Undo == nil && v.Trials.AnyMovedAndProven() }
+
 // workloadsToWatch are the moved ones that are short of Ready pods for no known cause, or that have failed.
 func workloadsToWatch(v *View) []cluster.WorkloadID {
 	var ids []cluster.WorkloadID

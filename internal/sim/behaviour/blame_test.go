@@ -81,3 +81,11 @@ func TestOurOwnAnnotationLetsAProtectedPodMove(t *testing.T) {
 	t.Parallel()
 	rotate(t, "nodes: 1\napps: [{name: x, kind: Deployment, annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: false, noderoll.io/safe-to-evict: true}}]", rotation.Succeeded)
 }
+
+func TestWorkloadThatFailsWhileOnlyEmptyNodesAreLeftIsNoSuccess(t *testing.T) {
+	t.Parallel()
+	rotate(t, `
+groups: [{nodes: 2, newImage: {breaksApps: true, breaksAfter: 30s}}]
+apps: [{name: web, kind: Deployment, node: 0, startSeconds: 5}]
+policy: {order: oldest, maxSurge: 1}`, rotation.Failed, "keeps crashing").blamed(true)
+}
