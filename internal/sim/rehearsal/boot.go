@@ -11,7 +11,7 @@ import (
 // boot is how long after its launch a node appeared, and was Ready.
 type boot struct{ registered, ready time.Duration }
 
-// A node that appeared later than this after its launch must have registered a second time.
+// A node that appeared and turned Ready later than this after its launch must have registered a second time.
 const latestRegistration = time.Hour
 
 // observedBoots also leaves out a node that turned Ready so long after appearing that it must have been NotReady in
@@ -19,7 +19,7 @@ const latestRegistration = time.Hour
 func observedBoots(members []member, longest time.Duration) (boots []boot) {
 	for _, m := range members {
 		b := boot{m.node.Created.Sub(m.Launched), m.node.ReadySince.Sub(m.Launched)}
-		if b.ready > 0 && b.registered < latestRegistration && b.ready-max(0, b.registered) < longest {
+		if b.ready > 0 && min(b.registered, b.ready) < latestRegistration && b.ready-max(0, b.registered) < longest {
 			boots = append(boots, b)
 		}
 	}
