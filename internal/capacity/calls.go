@@ -184,9 +184,10 @@ type process struct {
 
 // processes says which should be suspended now: those that would undo noderoll's work, and only while they would.
 func (g Group) processes(c Conditions) []process {
+	capping := g.capDue(c) || g.Log.Max.justCapped(g.Now)
 	return []process{
 		{fleet.AZRebalance, true},
 		{fleet.Launch, g.Log.Desired.Resize.setsLower() || g.unlaunchedSurplus(c) > 0 && !c.Paused},
-		{fleet.Terminate, g.exposed() || g.excess() > 0 || g.mayOvershoot(c) || g.capDue(c) || g.Log.Max.justCapped(g.Now)},
+		{fleet.Terminate, g.exposed() || g.excess() > 0 || g.mayOvershoot(c) || capping},
 	}
 }

@@ -67,8 +67,8 @@ func (g Group) logMax(value int) *Max {
 	return entry
 }
 
-// capDue is true once the raised maximum is needed no longer, if somebody has used the room above the owner's. They may
-// do so again at any moment, so the maximum is lowered to desired capacity while a scale-in is still guarded against.
+// capDue is true once a raised maximum is no longer needed, if an autoscaler has used the room above the owner's. The
+// autoscaler may do so again at any moment, so the maximum is lowered to desired capacity with Terminate suspended.
 func (g Group) capDue(c Conditions) bool {
 	idle := len(g.Nodes) == 0 && !c.MoreToReplace && !c.Paused && !g.Log.Desired.Unsettled() && g.Surplus() == 0
 	return idle && g.Log.Max.wrote(g.Max) && !g.Log.Max.recent(g.Now) && g.Log.Max.Owner < g.Desired && g.Desired < g.Max

@@ -218,8 +218,8 @@ func inTheWay(v *View, n *replacement.Node, pod *cluster.Pod) bool {
 		pod.Placement.Spreads && (pod.Placement.Unsupported || !zoneStays)
 }
 
-// maybeObstructed are the disruptions that have had half their time while an empty node is still there. A deregistration
-// delay or a hook can keep that node for longer than a pod gets to start.
+// maybeObstructed are the disruptions that have had half their time while an empty node is still there. A hook or a
+// deregistration delay can keep that node for longer than a pod gets to start.
 func maybeObstructed(v *View) []drain.Disruption {
 	return lists.Where(v.Disruptions, func(d drain.Disruption) bool {
 		return v.now().Sub(d.Since) >= v.Policy.ReadyTimeout.Duration/2 && v.Count(replacement.Drained) > 0
