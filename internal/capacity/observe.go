@@ -35,6 +35,9 @@ func (g Group) stateOf(resize *Resize) resizeState {
 	return pending
 }
 
+// ShowsResize reports whether this read is the first with the effect of the outstanding call, however late it comes.
+func (g Group) ShowsResize() bool { return g.stateOf(g.Log.Desired.Resize) == shown }
+
 // Observe settles the last resize, and then takes any other change to desired capacity as the owner's. It also lists
 // the instances that the resize has put back in service.
 func (g Group) Observe() (desired Desired, putBack []string) {

@@ -418,3 +418,15 @@ func TestOnlyOneNodeTakesWhatAnOvershootHasLeftOver(t *testing.T) {
 		}
 	}
 }
+
+func TestDecrementThatIsFirstReadAfterAnOutageIsNotTheOwners(t *testing.T) {
+	v := view(t, "{}", 2, "a1", "a2", "a3 Standby")
+	v.InFlight = []replacement.Node{{Instance: "a3", Strategy: capacity.ScaleIn, Phase: replacement.Releasing}}
+	v.UndoLog.Desired = capacity.Desired{
+		Owner: 2, Expected: 3, Resize: &capacity.Resize{Instances: []string{"a3"}, From: 3, To: 2, At: now.Add(-time.Hour)},
+	}
+	v.ASG.Changes = []fleet.Change{{Instance: "replaced", From: 4, To: 3}, {Instance: "a3", From: 3, To: 2}}
+	if owner := Observe(v).UndoLog.Desired.Owner; owner != 2 {
+		t.Errorf("the owner's desired capacity is taken to be %d", owner)
+	}
+}

@@ -3,7 +3,6 @@ package rotation
 import (
 	"slices"
 
-	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/replacement"
 )
@@ -17,12 +16,12 @@ func vanished(v *View, l Launch) bool {
 
 // shrinkage is how far somebody else has just lowered desired capacity, while the rotation has instances of its own.
 func shrinkage(v *View) int {
-	before := v.UndoLog.Desired
-	after, _ := v.capacity().Observe()
+	before, group := v.UndoLog.Desired, v.capacity()
+	after, _ := group.Observe()
 	switch {
 	case len(v.nodes()) == 0 && before.Expected == before.Owner:
 		return 0
-	case before.Resize != nil && after.Resize == nil && v.now().Sub(before.Resize.At) < fleet.ReadLag:
+	case group.ShowsResize():
 		return before.Resize.To - after.Expected
 	}
 	return before.Expected - after.Expected
