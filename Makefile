@@ -74,7 +74,7 @@ demo: build
 	@$(OFFLINE) build/noderoll simulate
 
 # These run the whole simulated stack for minutes, so make e2e has them.
-STACK_SUITES := $(addprefix ./internal/sim/,automation chaos execution upgrade)
+STACK_SUITES := $(addprefix ./internal/sim/,automation chaos execution rehearsal upgrade)
 
 test:
 	$(OFFLINE) go test $$(go list ./... | grep -vxF "$$(go list $(STACK_SUITES))")
