@@ -74,10 +74,11 @@ demo: build
 	@$(OFFLINE) build/noderoll simulate
 
 # These run the whole simulated stack for minutes, so make e2e has them.
-STACK_SUITES := $(addprefix ./internal/sim/,automation chaos execution rehearsal upgrade)
+STACK_SUITES := ./internal/acceptance $(addprefix ./internal/sim/,automation chaos execution rehearsal upgrade)
 
+# The linker and the tests both make short-lived garbage, and by default spend much of their time collecting it.
 test:
-	$(OFFLINE) go test $$(go list ./... | grep -vxF "$$(go list $(STACK_SUITES))")
+	$(OFFLINE) GOGC=400 go test $$(go list ./... | grep -vxF "$$(go list $(STACK_SUITES))")
 
 # Every fault of the crash sweep, and 10,000 random histories. For others: make soak SOAK_FLAGS=-first-history=10001.
 soak:
