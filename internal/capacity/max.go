@@ -74,7 +74,7 @@ func (g Group) capDue(c Conditions) bool {
 	return idle && g.Log.Max.wrote(g.Max) && !g.Log.Max.recent(g.Now) && g.Log.Max.Owner < g.Desired && g.Desired < g.Max
 }
 
-// justCapped is true while a read may still be from before that call.
+// justCapped is true while a read may still be from before the call that lowered the maximum.
 func (m *Max) justCapped(now time.Time) bool { return m.recent(now) && m.Raised < m.Before }
 
 // RestoredMax is the maximum size to set at the end, with the log that records it. It is the present one unless

@@ -15,7 +15,7 @@ type UndoLog struct {
 	TaintedAt time.Time `json:"taintedAt,omitzero"`
 	// Suspended holds the processes that were running until noderoll suspended them.
 	Suspended []string `json:"suspended,omitempty"`
-	// SuspendedAt and ResumedAt are when noderoll last asked for either, which a late read does not show yet.
+	// SuspendedAt and ResumedAt are when noderoll last suspended or resumed a process. A late read shows neither yet.
 	SuspendedAt time.Time `json:"suspendedAt,omitzero"`
 	ResumedAt   time.Time `json:"resumedAt,omitzero"`
 	Desired     Desired   `json:"desired"`

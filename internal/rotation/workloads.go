@@ -226,7 +226,7 @@ func maybeObstructed(v *View) []drain.Disruption {
 	})
 }
 
-// obstructed are those of their workloads whose pod is Pending because of such a node.
+// obstructed are the workloads of maybeObstructed whose pod cannot be scheduled until an empty node has gone.
 func obstructed(v *View) []cluster.WorkloadID {
 	var ids []cluster.WorkloadID
 	for _, d := range maybeObstructed(v) {

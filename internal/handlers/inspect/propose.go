@@ -45,7 +45,7 @@ func (in *Inspector) Proposer(ctx context.Context, groups []string) (*Proposer, 
 	}, err
 }
 
-// scope adds to a request's the instances that the last sweep found to be retiring, since those are outdated too.
+// scope is the request's scope, plus the instances that the last sweep found to be retiring and so outdated.
 func (p *Proposer) scope(group *fleet.Group, request api.Request) drift.Scope {
 	scope, retiring := drift.Scope(request.Scope), p.status.Of(group.Name).Retiring
 	for _, instance := range group.Instances {
