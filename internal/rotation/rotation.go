@@ -222,8 +222,8 @@ func (r *Rotation) Claim() string { return r.ID + " by " + r.Runner }
 
 // Node finds an instance in flight, or is nil.
 func (r *Rotation) Node(instance string) *replacement.Node {
-	for _, n := range r.nodes() {
-		if n.Instance == instance {
+	for i := range r.InFlight {
+		if n := &r.InFlight[i]; n.Result == "" && n.Instance == instance {
 			return n
 		}
 	}

@@ -22,10 +22,9 @@ type Record map[uint32]Entry
 // Entry is what is known of one workload.
 type Entry struct {
 	// Images tells which release of the workload this is about.
-	Images uint32 `json:"i"`
+	Images uint32
 	// Moved is set once a pod has left an old node, and Proven once one has been Ready on a new node.
-	Moved  bool `json:"m,omitempty"`
-	Proven bool `json:"p,omitempty"`
+	Moved, Proven bool
 }
 
 func key(id cluster.WorkloadID) uint32 { return crc32.ChecksumIEEE([]byte(id)) }
@@ -35,7 +34,12 @@ func (r Record) Of(id cluster.WorkloadID) Entry { return r[key(id)] }
 
 // AnyMovedAndProven reports whether some workload that was moved has run on the target.
 func (r Record) AnyMovedAndProven() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(r)), func(e Entry) bool { return e.Moved && e.Proven })
+	for _, entry := range r {
+		if entry.Moved && entry.Proven {
+			return true
+		}
+	}
+	return false
 }
 
 // NeverMoved is true of a workload that is known to have lost no pod to the rotation.
@@ -44,7 +48,7 @@ func (r Record) NeverMoved(id cluster.WorkloadID) bool {
 }
 
 func (r Record) with(changes map[cluster.WorkloadID]Entry) Record {
-	next := Record{}
+	next := make(Record, len(r))
 	maps.Copy(next, r)
 	for _, id := range slices.Sorted(maps.Keys(changes)) {
 		if _, known := next[key(id)]; known || len(next) < mostRecorded {
