@@ -211,8 +211,8 @@ var points = []point{
 			if err := g.await(ctx, "a launch", launched); err != nil {
 				return false, err
 			}
-			changes, err := g.product.Changes(ctx, g.name)
-			return !slices.ContainsFunc(changes, func(c fleet.Change) bool { return c.From == 1 && c.To == 2 }), err
+			told, err := g.product.Activities(ctx, g.name)
+			return !slices.ContainsFunc(told.Changes, func(c fleet.Change) bool { return c.From == 1 && c.To == 2 }), err
 		},
 		yes: outcome{true, "but a size that you set in the second before it sets one can be lost"},
 		no:  asExpected,

@@ -40,24 +40,21 @@ func (c *Client) LaunchError(ctx context.Context, group string, since time.Time)
 	return "", err
 }
 
-// ScaledIn lists the instances that the group has lately terminated to get down to its desired capacity. Only the
-// prose of an activity says why an instance went.
-func (c *Client) ScaledIn(ctx context.Context, group string) ([]string, error) {
+// Activities reads what the group's latest activities tell. Only their prose says which instance went, and why.
+func (c *Client) Activities(ctx context.Context, group string) (fleet.Activities, error) {
 	activities, err := c.activities(ctx, group)
-	var instances []string
+	told := fleet.Activities{Changes: changesIn(activities), Launched: map[string]time.Time{}}
 	for _, a := range activities {
+		if instance, ok := strings.CutPrefix(aws.ToString(a.Description), "Launching a new EC2 instance: "); ok {
+			told.Launched[instance] = aws.ToTime(a.StartTime).UTC()
+		}
 		instance, terminated := strings.CutPrefix(aws.ToString(a.Description), "Terminating EC2 instance: ")
-		if terminated && strings.Contains(aws.ToString(a.Cause), "difference between desired and actual capacity") {
-			instances = append(instances, instance)
+		// The cause of a termination that was asked for names the instance instead.
+		if terminated && strings.Contains(aws.ToString(a.Cause), "an instance was taken out of service") {
+			told.EndedByGroup = append(told.EndedByGroup, instance)
 		}
 	}
-	return instances, err
-}
-
-// Changes lists the changes of desired capacity that the group's latest activities tell, the oldest first.
-func (c *Client) Changes(ctx context.Context, group string) ([]fleet.Change, error) {
-	activities, err := c.activities(ctx, group)
-	return changesIn(activities), err
+	return told, err
 }
 
 // The sentences of a cause that give desired capacity before and after: a value was set, or a request about an instance

@@ -39,10 +39,11 @@ type Disruption struct {
 	Lacking int `json:"lacking,omitempty"`
 	// Short is the fewest Ready pods that it has been seen to be short of since then, or zero before the first look.
 	Short int `json:"short,omitempty"`
-	// Since is when the last pod left or came back, or was given more time. Grace is how long its successor may have
-	// to wait for it to stop.
+	// Since is when the last pod left or came back. Grace is how long its successor may have to wait for it to stop.
 	Since time.Time     `json:"since"`
 	Grace time.Duration `json:"grace,omitempty"`
+	// ObstructedAt is when an empty node last kept that successor from being scheduled.
+	ObstructedAt time.Time `json:"obstructedAt,omitzero"`
 	// Startup and Images are those of that pod.
 	Startup time.Duration `json:"startup,omitempty"`
 	Images  uint32        `json:"images,omitempty"`
@@ -84,7 +85,7 @@ type Restarted struct {
 // Deadline is when the workload should have recovered. A pod gets timeout to start, or twice its last start-up time if
 // that is longer.
 func (d Disruption) Deadline(clock reason.Clock, timeout time.Duration) time.Time {
-	return clock.Deadline(d.Since.Add(d.Grace), max(timeout, 2*d.Startup))
+	return clock.Deadline(reason.Latest(d.Since.Add(d.Grace), d.ObstructedAt), max(timeout, 2*d.Startup))
 }
 
 // Begun is false while nothing has happened to the workload yet.
@@ -182,7 +183,7 @@ func (l Ledger) withMoreTime(workloads []cluster.WorkloadID, now time.Time) Ledg
 	l.Disruptions = slices.Clone(l.Disruptions)
 	for i, d := range l.Disruptions {
 		if slices.Contains(workloads, d.Workload) {
-			l.Disruptions[i].Since = now
+			l.Disruptions[i].ObstructedAt = now
 		}
 	}
 	return l

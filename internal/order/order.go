@@ -20,8 +20,10 @@ type Input struct {
 	Candidates []*drift.Member
 	// Unusable reports whether a member gives no capacity now.
 	Unusable func(*drift.Member) bool
-	// Forced are the instances that an operator has forced, and Withdrawn the images that the group is going back from.
-	Forced, Withdrawn []string
+	// Forced are the instances that an operator has forced.
+	Forced []string
+	// Withdrawn is true of an instance whose image the group is going back from.
+	Withdrawn func(*drift.Member) bool
 	// InFlight are the nodes that have been selected and not yet terminated, oldest first.
 	InFlight []replacement.Node
 	// BatchSize is how many nodes can be in flight at once, and Length how many places of the order matter.

@@ -57,7 +57,7 @@ func input(t *testing.T, policyText, nodes string) Input {
 	return Input{
 		Rules:   headstart.Rules{Reading: s, Policy: &chosen, Checker: drain.NewChecker(s, drain.Options{})},
 		Members: members, Candidates: members.All, BatchSize: 2, Length: 20,
-		Unusable: func(*drift.Member) bool { return false },
+		Unusable: func(*drift.Member) bool { return false }, Withdrawn: func(*drift.Member) bool { return false },
 	}
 }
 

@@ -86,7 +86,7 @@ func rank(in Input, m *drift.Member, average *fit.Usage) *ranked {
 		r.tier = unusableTier
 	case m.Node.Deleting:
 		r.tier = deletingTier
-	case slices.Contains(in.Withdrawn, m.Source.Image):
+	case in.Withdrawn(m):
 		r.tier = urgentTier
 	}
 	return r

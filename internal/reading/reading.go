@@ -45,12 +45,8 @@ type Group struct {
 	Target fleet.Target
 	// Attached are the targets of the group's own load balancers.
 	Attached []fleet.Targets
-	// Changes are those of desired capacity that its activities tell, the oldest first. They are read only while a call
-	// of the rotation's may have hidden one.
-	Changes []fleet.Change
-	// ScaledIn holds the instances that the group has lately chosen to terminate, to get down to its desired capacity.
-	// They are read only when a rotation has to know.
-	ScaledIn []string
+	// Activities are read only while a rotation needs them to explain a change of desired capacity.
+	fleet.Activities
 }
 
 // Node is the node of that name, or nil.

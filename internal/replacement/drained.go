@@ -34,6 +34,8 @@ type TerminationFacts struct {
 	LocalData drain.LocalData
 	// Leaving holds the instances that have been cleared to go.
 	Leaving map[string]bool
+	// Suspect is the wait for a moved pod that is crashing, if there is one.
+	Suspect reason.Wait
 	// Terminating is how many instances this pass terminates already.
 	Terminating int
 }
@@ -52,6 +54,7 @@ var terminationWaits = []terminationWait{
 	awaitManagedBalancers,
 	awaitAttachedBalancers,
 	awaitVolumeDetachment,
+	awaitSuspect,
 	awaitTurn,
 }
 
@@ -141,6 +144,15 @@ func awaitVolumeDetachment(n Node, f TerminationFacts) (Decision, bool) {
 		return keep(n), false
 	}
 	return keep(n.WithForced("did not wait further for volumes to detach: " + words.Some(attached))), true
+}
+
+// awaitSuspect keeps the node for as long as pods may have to come back to it. The rotation keeps the deadline.
+func awaitSuspect(n Node, f TerminationFacts) (Decision, bool) {
+	if !f.Suspect.Exists() || n.IsSurplus() {
+		return keep(n), true
+	}
+	n.Wait = f.Suspect
+	return keep(n), false
 }
 
 func awaitTurn(n Node, f TerminationFacts) (Decision, bool) {

@@ -1,6 +1,8 @@
 package rotation
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -30,8 +32,8 @@ type Recall struct {
 	Back      []cluster.WorkloadID `json:"back,omitempty"`
 	// Instances are kept free of pods, as are all the group's new ones if the target is blamed.
 	Instances []string `json:"instances,omitempty"`
-	// Stranger is an instance of another group on which a pod has failed, until its image has been looked up. Image is
-	// then that image, if it is at fault.
+	// Stranger is an instance on which a pod has failed, and whose image other groups may run, until that has been
+	// looked up. Image is then that image, if it is at fault.
 	Stranger string `json:"stranger,omitempty"`
 	Image    string `json:"image,omitempty"`
 	// Refusals are those that have kept pods on bad nodes.
@@ -70,14 +72,24 @@ func failWorkload(d *draft, f trial.Failure, host trial.Host) {
 			continue
 		}
 		recall.Instances = lists.First(lists.With(recall.Instances, node.Instance), mostBadInstances)
-		if d.Members.Get(node.Instance) == nil {
+		if d.Members.Get(node.Instance) == nil || blame && recall.Image == "" && len(newElsewhere(&d.View)) > 0 {
 			recall.Stranger = node.Instance
 		}
 	}
 	d.Undo = &undo
 }
 
-// Stranger is an instance of another group whose image must be looked up for WithStranger, or is empty.
+// newElsewhere are the other groups' instances that may have come with the same rollout of a new image.
+func newElsewhere(v *View) (instances []string) {
+	for _, node := range v.Reading.Nodes {
+		if v.NewImage && v.Members.Get(node.Instance) == nil && node.Created.After(cmp.Or(v.OutdatedSince, v.StartedAt)) {
+			instances = append(instances, node.Instance)
+		}
+	}
+	return instances
+}
+
+// Stranger is an instance whose image must be looked up for WithStranger, or is empty.
 func Stranger(r *Rotation) string {
 	if r.Undo == nil {
 		return ""
@@ -93,6 +105,11 @@ func WithStranger(v *View, image string, instances []string) Rotation {
 	runsOnOld := slices.ContainsFunc(v.Members.All, func(m *drift.Member) bool {
 		return m.Source.Image == image && !isNew(v, m)
 	})
+	if v.Members.Get(v.Undo.Recall.Stranger) != nil {
+		// No pod has failed in another group, so nodes that have run the image there for longer are left alone.
+		recent := newElsewhere(v)
+		instances = lists.Where(instances, func(instance string) bool { return slices.Contains(recent, instance) })
+	}
 	if image != "" && !runsOnOld {
 		undo.Recall.Image = image
 		for _, instance := range instances {
@@ -190,6 +207,22 @@ func observeOtherFailures(d *draft) {
 			d.giveUp(Deferred, why)
 		}
 	}
+}
+
+// ObserveEndings gives up on an image that another rotation has blamed since this one began. That rotation's taints
+// may have gone with their nodes while this one was paused.
+func ObserveEndings(v *View, latest map[string]*Rotation) Rotation {
+	d := v.draft()
+	brings := func(image string) bool { return d.NewImage && slices.Contains(d.Target.Images(), image) }
+	for _, group := range slices.Sorted(maps.Keys(latest)) {
+		other := latest[group]
+		blamed := other.Ended() && other.Undo != nil && other.Undo.BadTarget && len(other.Undo.Recall.Workloads) > 0
+		if blamed && other.Undo.Since.After(reason.Latest(d.StartedAt, d.AskedAt)) && other.NewImage &&
+			slices.ContainsFunc(other.Target.Images(), brings) {
+			blameTarget(d, reason.New(FailedInOtherGroup, "a workload has failed on the same image in %s", group))
+		}
+	}
+	return d.Rotation
 }
 
 // recalling is true once some workload has failed because of its nodes. Others get no benefit of the doubt there.

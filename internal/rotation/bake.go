@@ -52,6 +52,17 @@ func bakeWait(r *Rotation, bake time.Duration) reason.Wait {
 	return reason.Until(why, r.Canary.PassedAt, r.Canary.PassedAt.Add(bake))
 }
 
+// observeLostBake has another node be the canary if the pods that were baking have lost their instances. They have
+// then gone back to old nodes, where no bake shows anything.
+func observeLostBake(d *draft) {
+	runs := func(instance string) bool { return !d.Members.Gone(instance) }
+	lost := watchesBake(&d.Rotation) && len(d.Canary.Hosts) > 0 && !slices.ContainsFunc(d.Canary.Hosts, runs)
+	if lost && d.Totals.Outdated > len(d.nodes(replacement.Draining, replacement.Drained)) {
+		d.notify("the canary's pods have lost their new nodes before the end of the bake, which starts again")
+		d.Canary, d.Trials = Canary{}, d.Trials.WithoutProofs()
+	}
+}
+
 // judgeBake ends a bake whose time is up, unless a moved pod is crashing or is no longer Ready.
 func judgeBake(d *draft) {
 	bake, lasted, before := nextBake(&d.Rotation), d.now().Sub(d.Canary.PassedAt), d.Canary.Unready

@@ -6,7 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/replacement"
 )
@@ -19,6 +21,8 @@ type Canary struct {
 	// Instance is the one node whose pods may move until the canary has passed.
 	Instance string    `json:"instance,omitempty"`
 	PassedAt time.Time `json:"passedAt,omitzero"`
+	// Hosts are the new instances that ran moved pods then.
+	Hosts []string `json:"hosts,omitempty"`
 	// Baked is how long after that the moved workloads were seen well, at the end of the last bake.
 	Baked time.Duration `json:"baked,omitempty"`
 	// Unready is a moved pod that keeps a bake from ending.
@@ -150,9 +154,19 @@ func canaryGate(v *View) (reason.Reason, time.Time) {
 func judgeCanary(d *draft) {
 	settled := d.Undo == nil && !d.Suspect.Exists() && !awaitsRecovery(&d.View)
 	if d.Canary.Instance != "" && settled && d.Trials.AnyMovedAndProven() {
-		d.Canary = Canary{PassedAt: d.now()}
+		d.Canary = Canary{PassedAt: d.now(), Hosts: canaryHosts(&d.View)}
 		d.notify("the canary passed: moved pods are Ready on the new image")
 	}
+}
+
+func canaryHosts(v *View) (instances []string) {
+	moved := func(pod *cluster.Pod) bool { return v.Trials.Of(pod.Owner).Moved }
+	for _, m := range v.Members.All {
+		if isNew(v, m) && m.Node != nil && slices.ContainsFunc(v.Reading.MovablePods(m.Node.Name), moved) {
+			instances = append(instances, m.ID)
+		}
+	}
+	return lists.First(instances, mostWatched)
 }
 
 // releaseIdleCanary lets another node be the canary when this one has nothing more to show: it was empty, it is

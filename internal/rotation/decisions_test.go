@@ -14,6 +14,7 @@ import (
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/drain"
 	"github.com/noderoll/noderoll/internal/fleet"
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
@@ -377,7 +378,7 @@ func TestDecisionsNeverChangeTheViewThatTheyAreGiven(t *testing.T) {
 func TestFallInDesiredCapacityIsByAnAmountOnlyIfATerminationLeadsToIt(t *testing.T) {
 	raise := fleet.Change{From: 4, To: 7}
 	fall := func(instance string, from int) fleet.Change {
-		return fleet.Change{Instance: instance, From: from, To: from - 1}
+		return fleet.Change{At: now, Instance: instance, From: from, To: from - 1}
 	}
 	for name, c := range map[string]struct {
 		desired int
@@ -390,10 +391,17 @@ func TestFallInDesiredCapacityIsByAnAmountOnlyIfATerminationLeadsToIt(t *testing
 		"a value set with no activity":    {2, []fleet.Change{raise, fall("gone", 7)}, false},
 		"a value set back to an old one":  {4, []fleet.Change{fall("gone", 5), raise}, false},
 		"a value set after a release too": {2, []fleet.Change{raise, fall("gone", 7), fall("a1", 6)}, false},
+		"two of an autoscaler's":          {5, []fleet.Change{raise, fall("gone", 7), fall("went", 6)}, true},
+		"after one that has been read":    {6, []fleet.Change{{Instance: "went", From: 8, To: 7}, fall("gone", 7)}, true},
+		"after a value set lower":         {2, []fleet.Change{raise, {From: 7, To: 3}, fall("gone", 3)}, false},
+		"after one with no activity":      {2, []fleet.Change{raise, fall("gone", 3)}, false},
+		"after a value set higher":        {6, []fleet.Change{raise, {From: 7, To: 8}, fall("gone", 8), fall("went", 7)}, false},
 	} {
 		v := view(t, "{}", c.desired, "a1", "a2")
 		v.InFlight, v.ASG.Changes = []replacement.Node{{Instance: "a1", Phase: replacement.Draining}}, c.changes
-		if got := fellByATermination(v); got != c.want {
+		v.UndoLog.Desired.KnownUntil = now.Add(-time.Minute)
+		released := lists.Count(c.changes, func(change fleet.Change) bool { return change.Instance == "a1" })
+		if got := fellByTerminations(v, raise.To-released-c.desired); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

@@ -22,7 +22,7 @@ func DrainDue(v *View) bool {
 	return len(v.nodes(replacement.Cleared, replacement.Draining)) > 0 || v.Canary.Instance != "" ||
 		v.Suspect.Exists() || recalling(v) || watchesBake(&v.Rotation) || len(v.Disruptions) > 0 && len(v.running()) == 0 ||
 		slices.ContainsFunc(v.Disruptions, func(d drain.Disruption) bool { return d.Restart != nil }) ||
-		len(maybeObstructed(v)) > 0 || watchesProven(v) && len(v.running()) == 0 && !moreToReplace(v)
+		len(maybeObstructed(v)) > 0 || watchesProven(v) && lastLookDue(v)
 }
 
 // Cordon starts the drain of each cleared node that the group can still spare. Markings then includes its cordon.

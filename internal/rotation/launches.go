@@ -47,15 +47,20 @@ func launchOf(d *draft, m *drift.Member) *Launch {
 	return &d.Launches[i]
 }
 
-// observeLaunches keeps the list of new instances. A spent one is remembered only for as long as a late read could
-// make it look new again, so the list does not grow with the fleet.
-func observeLaunches(d *draft) {
-	horizon := d.StartedAt.Add(-d.Policy.ReadyTimeout.Duration)
-	known := map[string]bool{}
-	for _, launch := range d.Launches {
+// knownLaunches are those in the list. An instance that is not, and was launched after the horizon, is yet to be seen.
+func knownLaunches(r *Rotation) (known map[string]bool, horizon time.Time) {
+	known, horizon = map[string]bool{}, r.StartedAt.Add(-r.Policy.ReadyTimeout.Duration)
+	for _, launch := range r.Launches {
 		known[launch.Instance] = true
 		horizon = reason.Latest(horizon, launch.At.Add(-2*fleet.ReadLag))
 	}
+	return known, horizon
+}
+
+// observeLaunches keeps the list of new instances. A spent one is remembered only for as long as a late read could
+// make it look new again, so the list does not grow with the fleet.
+func observeLaunches(d *draft) {
+	known, horizon := knownLaunches(&d.Rotation)
 	for _, m := range d.Members.All {
 		// A node that has only just become Ready has yet to show that it is usable, outdated or not.
 		starting := m.Node != nil && m.Node.Ready && d.now().Sub(m.Node.ReadyChanged) < time.Minute

@@ -146,7 +146,7 @@ func Ordered(v *View) []*drift.Member {
 	report := v.readiness()
 	in := order.Input{
 		Unusable: func(m *drift.Member) bool { return report.Fault(m.ID) != "" },
-		Forced:   v.forced(), Withdrawn: v.Withdrawal.Images,
+		Forced:   v.forced(), Withdrawn: v.withdraws,
 		Rules: v.HeadStartRules(), Members: v.Members, Candidates: candidates(v), Seed: v.ID,
 		BatchSize: batchSize(v), Length: queueLength(v), NeedsCanary: !canaryPassed(v) && len(v.nodes()) == 0,
 	}

@@ -64,6 +64,7 @@ func Observe(v *View) Rotation {
 		d.Canary.Instance = ""
 	}
 	count(d)
+	observeLostBake(d)
 	return d.Rotation
 }
 
@@ -71,11 +72,13 @@ func observeDesired(d *draft) {
 	observeWeights(d)
 	owner := d.UndoLog.Desired.Owner
 	desired, putBack := d.capacity().Observe()
-	// A termination with a decrement asks for fewer instances, not for the value that it leaves. The removal of a
-	// replacement asks for nothing.
-	fall := shrinkage(&d.View)
-	if removed := failRemovedLaunches(d, fall); removed > 0 || fall > 0 && fellByATermination(&d.View) {
-		desired.Owner = max(d.ASG.Min, owner-(fall-removed))
+	if fall := shrinkage(&d.View); fall > 0 {
+		// A termination with a decrement asks for fewer instances, not for the value that it leaves. The removal of a
+		// replacement asks for nothing.
+		removed, raised := observeRemovedLaunches(d, fall), d.ASG.Desired+fall > owner
+		if removed == fall || removed > 0 && !raised || fellByTerminations(&d.View, fall) {
+			desired.Owner = max(d.ASG.Min, owner-(fall-removed))
+		}
 	}
 	d.UndoLog.Desired, d.UndoLog.Max = desired, d.capacity().ObserveMax()
 	for _, n := range d.nodes(replacement.Returning) {

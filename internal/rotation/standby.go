@@ -28,13 +28,6 @@ func MayRelease(r *Rotation) bool {
 		r.Count(replacement.Drained) > 0 && slices.Contains(r.UndoLog.Suspended, fleet.Terminate)
 }
 
-// NeedsChanges reports whether a call of the rotation's may have hidden a change of the owner's, or the owner's
-// change may be by an amount. Observe then needs to know what the group's activities tell.
-func NeedsChanges(v *View) bool {
-	desired, _ := v.capacity().Observe()
-	return len(desired.Unverified)+len(v.UndoLog.Desired.Unverified) > 0 || shrankWhileRaised(v)
-}
-
 // ScaleDue reports whether Scale has a call to make or something to record.
 func ScaleDue(v *View) bool {
 	next, calls := Scale(v)

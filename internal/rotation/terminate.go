@@ -29,6 +29,7 @@ func Terminate(v *View) (next Rotation, instances []string) {
 	facts := replacement.TerminationFacts{
 		Facts: d.facts(), Group: d.ASG, Readiness: d.readiness(), Leaving: d.leaving(),
 		LocalData: drain.NewLocalData(d.Reading), Balancers: fleet.SortedBalancers(d.Listing.Balancers),
+		Suspect: d.Suspect,
 	}
 	for _, n := range d.nodes(replacement.Drained) {
 		facts.Terminating = len(instances)

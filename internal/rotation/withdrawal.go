@@ -8,6 +8,8 @@ import (
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/reason"
+	"github.com/noderoll/noderoll/internal/replacement"
+	"github.com/noderoll/noderoll/internal/trial"
 )
 
 // ImageHeldBack is the reason why an image is brought into no group until somebody asks for it.
@@ -44,7 +46,10 @@ func (h Hold) Reason() reason.Reason {
 // what those nodes have broken does not hold the rotation.
 type Withdrawal struct {
 	Images []string `json:"images,omitempty"`
-	// Left is how many instances still run one of them.
+	// Interim is set once a moved pod has crashed on a target that the rotation has left since. That target's nodes
+	// are then withdrawn too.
+	Interim bool `json:"interim,omitempty"`
+	// Left is how many withdrawn instances still run.
 	Left int `json:"left,omitempty"`
 	// Excused are the alarms that were firing when the rollback began. AlarmsRead is set once that is known.
 	Excused    []string `json:"excused,omitempty"`
@@ -54,11 +59,34 @@ type Withdrawal struct {
 // withdrawing is true while a node of a withdrawn image is left. With no other node to replace, that stays so, and
 // an excused alarm does not keep the rotation from ending.
 func (r *Rotation) withdrawing() bool {
-	return len(r.Withdrawal.Images) > 0 && (r.Withdrawal.Left > 0 || r.Totals.Outdated == 0)
+	return (len(r.Withdrawal.Images) > 0 || r.Withdrawal.Interim) && (r.Withdrawal.Left > 0 || r.Totals.Outdated == 0)
 }
 
 func (r *Rotation) withdraws(m *drift.Member) bool {
-	return m.Outdated != "" && slices.Contains(r.Withdrawal.Images, m.Source.Image)
+	interim := r.Withdrawal.Interim && m.LaunchedAt.After(r.StartedAt)
+	return m.Outdated != "" && (interim || slices.Contains(r.Withdrawal.Images, m.Source.Image))
+}
+
+// withdrawInterim lets a fixed image cure first what the one before has broken. The other nodes in flight make way,
+// since the crashing pods use up the budgets that their drains need.
+func withdrawInterim(d *draft, hosts trial.Hosts) {
+	if d.Undo != nil || d.withdrawing() {
+		return
+	}
+	for pod := range d.Reading.AllPods() {
+		crashes := hosts[pod.Node] == trial.Interim && pod.CrashLooping && d.Trials.Of(pod.Owner).Moved
+		d.Withdrawal.Interim = d.Withdrawal.Interim || crashes
+	}
+	if d.Withdrawal.Left = lists.Count(d.Members.All, d.withdraws); !d.withdrawing() {
+		return
+	}
+	d.notify("moved pods crash on nodes of the earlier target, which go first")
+	d.Listing.Queue, d.Canary.Instance = nil, ""
+	for _, n := range d.running() {
+		if !n.IsSurplus() && !n.At(replacement.Returning) && !d.withdraws(d.Members.Get(n.Instance)) {
+			d.apply(n, replacement.PutBack(*n, d.facts()))
+		}
+	}
 }
 
 // Reverts reports whether the target has only images that the group ran before its last change of image.

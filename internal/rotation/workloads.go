@@ -73,7 +73,12 @@ func anyUnproven(v *View) bool {
 }
 
 // watchesProven is true once a workload has recovered on the target, where it may still fail before the rotation ends.
-func watchesProven(v *View) bool { return v.Undo == nil && v.Trials.AnyMovedAndProven() }
+func watchesProven(v *View) bool { return v.Trials.AnyMovedAndProven() }
+
+// lastLookDue is true before what cannot be taken back: the termination of an empty node, and the rotation's end.
+func lastLookDue(v *View) bool {
+	return v.Count(replacement.Drained) > 0 || len(v.running()) == 0 && !moreToReplace(v)
+}
 
 // workloadsToWatch are the moved ones that are short of Ready pods for no known cause, or that have failed.
 func workloadsToWatch(v *View) []cluster.WorkloadID {
@@ -112,6 +117,7 @@ func judgeWorkloads(d *draft) {
 		Overdue:  func(disruption drain.Disruption) bool { return overdue(&d.View, disruption) },
 		Patience: d.Policy.ReadyTimeout.Duration / 2, Lacking: d.Listing.Lacking, Since: d.StartedAt.Truncate(time.Second),
 	}
+	withdrawInterim(d, evidence.Hosts)
 	failures, suspect := evidence.Failures(), d.Suspect
 	d.Suspect, d.ExcusedCrashes = reason.Wait{}, excusedCrashes(&d.View, failures)
 	for _, f := range failures {
@@ -218,11 +224,19 @@ func inTheWay(v *View, n *replacement.Node, pod *cluster.Pod) bool {
 		pod.Placement.Spreads && (pod.Placement.Unsupported || !zoneStays)
 }
 
-// maybeObstructed are the disruptions that have had half their time while an empty node is still there. A hook or a
-// deregistration delay can keep that node for longer than a pod gets to start.
+// lingering are the empty nodes that were in flight when the workload's pod left. A hook or a deregistration delay can
+// keep them for longer than a pod gets to start. Later nodes do not count, or each would put the deadline off again.
+func lingering(v *View, d drain.Disruption) []*replacement.Node {
+	return lists.Where(v.nodes(replacement.Drained), func(n *replacement.Node) bool {
+		return !n.Times.Selected.After(d.Since)
+	})
+}
+
+// maybeObstructed are the disruptions that have had half their time while such a node is still there.
 func maybeObstructed(v *View) []drain.Disruption {
 	return lists.Where(v.Disruptions, func(d drain.Disruption) bool {
-		return v.now().Sub(d.Since) >= v.Policy.ReadyTimeout.Duration/2 && v.Count(replacement.Drained) > 0
+		waited := v.now().Sub(reason.Latest(d.Since, d.ObstructedAt))
+		return waited >= v.Policy.ReadyTimeout.Duration/2 && len(lingering(v, d)) > 0
 	})
 }
 
@@ -232,7 +246,7 @@ func obstructed(v *View) []cluster.WorkloadID {
 	for _, d := range maybeObstructed(v) {
 		pending := unschedulable(v, d.Workload)
 		blocks := func(n *replacement.Node) bool { return inTheWay(v, n, pending[0]) }
-		if len(pending) > d.Lacking && slices.ContainsFunc(v.nodes(replacement.Drained), blocks) {
+		if len(pending) > d.Lacking && slices.ContainsFunc(lingering(v, d), blocks) {
 			ids = append(ids, d.Workload)
 		}
 	}

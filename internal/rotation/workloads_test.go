@@ -4,8 +4,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/noderoll/noderoll/internal/capacity"
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/drain"
+	"github.com/noderoll/noderoll/internal/replacement"
 )
 
 func TestCrashesDoNotCountWhileAnotherMovedWorkloadIsStarting(t *testing.T) {
@@ -31,4 +33,18 @@ func TestCrashesDoNotCountWhileAnotherMovedWorkloadIsStarting(t *testing.T) {
 	judged("once it is back", false)
 	pod.Restarts++
 	judged("after one more crash", true)
+}
+
+func TestOnlyANodeThatWasInFlightWhenAPodLeftPutsItsDeadlineOff(t *testing.T) {
+	db, left := cluster.NewWorkloadID(cluster.StatefulSetKind, "shop", "db"), now.Add(-10*time.Minute)
+	for selected, want := range map[time.Time]int{left.Add(-time.Minute): 1, left.Add(time.Minute): 0} {
+		v := view(t, "{}", 2, "a1", "a2")
+		v.Reading.Pods[""] = []*cluster.Pod{{Name: "db-0", Owner: db, Unschedulable: true}}
+		v.Disruptions = []drain.Disruption{{Workload: db, Since: left}}
+		v.InFlight = []replacement.Node{{Instance: "a1", Strategy: capacity.TerminateFirst, Phase: replacement.Drained}}
+		v.InFlight[0].Times.Selected = selected
+		if got := obstructed(v); len(got) != want {
+			t.Errorf("a node selected %s after the pod left obstructs %v", selected.Sub(left), got)
+		}
+	}
 }

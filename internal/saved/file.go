@@ -75,7 +75,7 @@ func Parse(text []byte) (*Snapshot, error) {
 
 // Damaged is the error for a snapshot with the fault.
 func Damaged(fault error) error {
-	return fmt.Errorf("is a damaged snapshot: %w; take it again with noderoll snapshot", fault)
+	return fmt.Errorf("is a damaged snapshot: %w; correct it, or take it again with noderoll snapshot", fault)
 }
 
 // damaged puts a decoder's error in the file's terms.

@@ -61,7 +61,7 @@ func TestADamagedOrNewerSnapshotGetsOneError(t *testing.T) {
 		"of format 2, and this noderoll reads up to format 1; upgrade": `{"groups": 7, "noderollSnapshot": 2}`,
 
 		"there is no format 0":             with(`"noderollSnapshot": 1`, `"noderollSnapshot": 0`),
-		"it ends too soon; take it again":  text[:len(text)/2],
+		"it ends too soon; correct it, or": text[:len(text)/2],
 		"line 3: invalid character":        with(`"takenAt":`, `"takenAt"`),
 		"line 1: invalid character '}'":    `{"noderollSnapshot": 1,}`,
 		"has a control character":          with(`"name": "managed"`, `"name": "\u001b[31mmanaged"`),
@@ -76,6 +76,9 @@ func TestADamagedOrNewerSnapshotGetsOneError(t *testing.T) {
 		"cpu is out of range":              with(`"cpu": "8"`, `"cpu": "-8"`),
 
 		"it ends too soon":                            text[:strings.Index(text, "true")+2],
+		"min is 99, which is not from 0":              with(`"min": 0`, `"min": 99`),
+		`"terminate" must be written Terminate`:       with(`"min": 0`, `"suspended": ["terminate"], "min": 0`),
+		`"deployment" must be written Deployment`:     with(`"kind": "Deployment"`, `"kind": "deployment"`),
 		`unknown field "groups[0].zonez"`:             with(`"zones"`, `"zonez"`),
 		`duplicate field "budgets[0].maxUnavailable"`: with(`"selector":`, `"maxUnavailable": 0, "selector":`),
 

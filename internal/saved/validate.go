@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/noderoll/noderoll/internal/cluster"
+	"github.com/noderoll/noderoll/internal/fleet"
 )
 
 const (
@@ -95,9 +96,12 @@ func (g *Group) validate() error {
 	}
 	balancer, pool := cmp.Or(g.Balancer, &Balancer{}), cmp.Or(g.WarmPool, &WarmPool{})
 	delay := *cmp.Or(balancer.DeregistrationSeconds, new(int))
-	err := cmp.Or(within("min", g.Min, math.MaxInt32), within("max", g.Max, math.MaxInt32),
+	err := cmp.Or(within("max", g.Max, math.MaxInt32), within("min", g.Min, g.Max),
 		within("balancer.count", balancer.Count, maxBalancers),
 		within("balancer.deregistrationSeconds", delay, maxDeregistrationSeconds))
+	for _, process := range g.Suspended {
+		err = cmp.Or(err, sameCase(process, fleet.AddToLoadBalancer, fleet.AZRebalance, fleet.Launch, fleet.Terminate))
+	}
 	if err != nil || g.WarmPool == nil {
 		return err
 	}
@@ -129,7 +133,9 @@ func (w *Workload) validate() error {
 	if len(w.Templates) == 0 || len(w.Pods) == 0 && w.Kind != cluster.DaemonSetKind {
 		return errors.New("templates or pods are missing")
 	}
-	err := cmp.Or(validateName(w.Namespace), within("runSeconds", w.RunSeconds, math.MaxInt32))
+	err := cmp.Or(validateName(w.Namespace), within("runSeconds", w.RunSeconds, math.MaxInt32),
+		sameCase(w.Kind, cluster.DeploymentKind, cluster.StatefulSetKind, cluster.DaemonSetKind, cluster.JobKind,
+			cluster.ReplicaSetKind))
 	for _, t := range w.Templates {
 		err = cmp.Or(err, validateResources(t.Requests))
 	}
@@ -156,6 +162,16 @@ func validateResources(list corev1.ResourceList) error {
 	for _, name := range sets.List(sets.KeySet(list)) {
 		if quantity := list[name]; quantity.Sign() < 0 {
 			return fmt.Errorf("%.80s is out of range", name)
+		}
+	}
+	return nil
+}
+
+// sameCase refuses a known name in the wrong case, which would be taken for another.
+func sameCase(name string, known ...string) error {
+	for _, right := range known {
+		if name != right && strings.EqualFold(name, right) {
+			return fmt.Errorf("%q must be written %s", name, right)
 		}
 	}
 	return nil

@@ -29,6 +29,8 @@ type autoscaler struct {
 	idleFor  time.Duration
 
 	idleSince map[string]time.Time
+	// protected holds the instances that have ever been seen with the annotation against a scale-down.
+	protected map[string]bool
 	// pending is set if the last look found pods with no node.
 	pending bool
 }
@@ -57,8 +59,9 @@ func (a *autoscaler) look() {
 
 func (a *autoscaler) removeIfIdle(instance account.Instance) {
 	node := a.cluster.Node(instance.ID)
-	idle := node != nil && a.cluster.PodCount(instance.ID) == 0 &&
-		node.Annotations["cluster-autoscaler.kubernetes.io/scale-down-disabled"] != "true"
+	protected := node != nil && node.Annotations["cluster-autoscaler.kubernetes.io/scale-down-disabled"] == "true"
+	a.protected[instance.ID] = a.protected[instance.ID] || protected
+	idle := node != nil && a.cluster.PodCount(instance.ID) == 0 && !protected
 	if _, known := a.idleSince[instance.ID]; !idle || !known {
 		a.idleSince[instance.ID] = a.clock.Now()
 	}
@@ -68,8 +71,8 @@ func (a *autoscaler) removeIfIdle(instance account.Instance) {
 		return
 	}
 	// A refusal, while the instance enters Standby for instance, is tried again at the next look.
-	if node == nil {
-		_ = a.outsider.removeUnregistered(instance.ID)
+	if node == nil || !a.protected[instance.ID] && a.groups.find(instance.Group).isExtra(instance) {
+		_ = a.outsider.removeUnused(instance.ID)
 		return
 	}
 	a.outsider.scaleDown(instance)

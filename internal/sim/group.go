@@ -70,6 +70,17 @@ func (g *group) beyond(desired int) int {
 // extra is how many instances the group's owner has not asked for.
 func (g *group) extra() int { return g.beyond(g.ownersDesired) }
 
+// isExtra reports whether the instance is among that many of the group's newest.
+func (g *group) isExtra(instance account.Instance) bool {
+	newer := 0
+	for other := range g.autoScaling.Instances(g.Name) {
+		if staying(other) && other.Launched.After(instance.Launched) {
+			newer++
+		}
+	}
+	return newer < g.extra()
+}
+
 // controlled reports whether a controller in the cluster registers the group's instances with its balancer.
 func (g *group) controlled() bool {
 	return g.LoadBalancer != nil && g.LoadBalancer.Kind == scenario.Controller

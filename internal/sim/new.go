@@ -167,7 +167,7 @@ func (w *World) start(machines *machines) {
 	if settings := w.scenario.Autoscaler; settings != nil {
 		autoscaler := &autoscaler{
 			clock: w.clock, account: w.Account, cluster: w.Cluster, groups: w.groups, outsider: w.outsider,
-			idleFor: settings.IdleFor.Duration, idleSince: map[string]time.Time{},
+			idleFor: settings.IdleFor.Duration, idleSince: map[string]time.Time{}, protected: map[string]bool{},
 		}
 		w.clock.After(autoscalerInterval, autoscaler.look)
 	}

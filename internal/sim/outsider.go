@@ -188,8 +188,8 @@ func (o *outsider) scaleDown(instance account.Instance) {
 	}
 }
 
-// removeUnregistered terminates an instance that has no node with a decrement, as cluster-autoscaler does.
-func (o *outsider) removeUnregistered(id string) (err error) {
+// removeUnused terminates an instance that has never been used with a decrement, as cluster-autoscaler does.
+func (o *outsider) removeUnused(id string) (err error) {
 	instance, _ := o.account.EC2.Instance(id)
 	remove := func() error { return o.account.AutoScaling.Terminate(id, true) }
 	// An instance in Standby has had a replacement launched, even if its machine has died since.

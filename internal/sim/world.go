@@ -130,7 +130,7 @@ func (w *World) Do(action scenario.Action) error { return w.events.do(action) }
 func (w *World) Outside(group string, change func() error) error { return w.outsider.do(group, change) }
 
 // RemoveUnregistered terminates an instance that has no node with a decrement, as cluster-autoscaler does.
-func (w *World) RemoveUnregistered(id string) error { return w.outsider.removeUnregistered(id) }
+func (w *World) RemoveUnregistered(id string) error { return w.outsider.removeUnused(id) }
 
 // Publish puts an event on the default bus of a scenario with automation, and returns the rules that match the event.
 func (w *World) Publish(event []byte) (rules []string) { return w.bus.publish(event) }

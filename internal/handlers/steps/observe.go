@@ -48,8 +48,10 @@ func (s *step) observe(ctx context.Context, readiness bool) (err error) {
 		if len(s.holds) > 0 {
 			g.set(rotation.ObserveTarget(g.view, s.holds))
 		}
-		if g.err = s.readActivities(ctx, g); g.err != nil {
-			continue
+		if rotation.NeedsActivities(g.view) {
+			if g.view.ASG.Activities, g.err = s.Cloud.Activities(ctx, g.Name); g.err != nil {
+				continue
+			}
 		}
 		g.set(rotation.Observe(g.view))
 		newNodes = append(newNodes, rotation.NewNodes(g.view)...)
@@ -64,19 +66,6 @@ func (s *step) observe(ctx context.Context, readiness bool) (err error) {
 		return err
 	}
 	return reads.Pods(ctx, s.kube, s.reading, newNodes)
-}
-
-// readActivities adds what only the group's activities can tell of a change in desired capacity.
-func (s *step) readActivities(ctx context.Context, g *group) (err error) {
-	if rotation.NeedsChanges(g.view) {
-		if g.view.ASG.Changes, err = s.Cloud.Changes(ctx, g.Name); err != nil {
-			return err
-		}
-	}
-	if rotation.ShrankWithLaunch(g.view) {
-		g.view.ASG.ScaledIn, err = s.Cloud.ScaledIn(ctx, g.Name)
-	}
-	return err
 }
 
 // readAttached reads each of the groups' load balancers once, however many groups share one.

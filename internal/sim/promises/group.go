@@ -131,7 +131,7 @@ func (c *Checker) Outside(group string, change func()) {
 	rec.race.lostMargin += max(0, margin-marginLeft, targetMargin-targetMarginLeft)
 }
 
-// OutsideRemovesSurge is Outside for an autoscaler that removes an instance which never joined, while the group has
+// OutsideRemovesSurge is Outside for an autoscaler that removes an instance which was never used, while the group has
 // extra ones. Desired capacity falls with it, but without a rotation there would have been nothing to remove.
 func (c *Checker) OutsideRemovesSurge(group string, change func()) {
 	rec := c.record(group)

@@ -1,0 +1,84 @@
+package behaviour
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/noderoll/noderoll/internal/replacement"
+	"github.com/noderoll/noderoll/internal/rotation"
+	"github.com/noderoll/noderoll/internal/sim/scenario"
+)
+
+const (
+	// breaksLate passes a canary.
+	breaksLate = "newImage: {breaksApps: true, breaksAfter: 3m}"
+	apiApps    = "\napps: [{name: api, kind: Deployment, replicas: 6, cpu: 1}]\n"
+)
+
+func (r *run) broughtBack(want rotation.Outcome, outdated int) {
+	r.t.Helper()
+	equal(r.t, "the outcome", r.result.Outcome, string(want))
+	equal(r.t, "workloads left down", r.result.WorkloadsLeftDown, 0)
+	equal(r.t, "nodes left outdated", r.result.OldLeft, outdated)
+	if !strings.Contains(r.result.Summary, "failed and brought back: Deployment default/api") {
+		r.t.Errorf("the summary is %q", r.result.Summary)
+	}
+}
+
+func TestEmptyNodesAreKeptForPodsThatFailBeforeTheirTermination(t *testing.T) {
+	t.Parallel()
+	for name, text := range map[string]string{
+		"load balancer": "groups: [{nodes: 2, loadBalancer: {}, " + breaksLate + "}]\npolicy: {maxSurge: 2}",
+		"pause": "groups: [{nodes: 2, " + breaksLate + "}]\npolicy: {maxSurge: 2, postDrainDelay: 2m}\n" +
+			"events: [{at: 150s, request: pause}, {at: 10m, request: resume}]",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			prepare(t, text+apiApps).simulate().broughtBack(rotation.Failed, 2)
+		})
+	}
+}
+
+func TestAbortBringsBackPodsThatFailedDuringAPause(t *testing.T) {
+	t.Parallel()
+	prepare(t, "groups: [{nodes: 2, "+breaksLate+"}]\npolicy: {bakeTime: 20m}"+apiApps+
+		"events: [{at: 3m, request: pause}, {at: 15m, request: abort}]").simulate().broughtBack(rotation.Aborted, 1)
+}
+
+func TestBakeStartsAgainWhenItsPodsLoseTheirNode(t *testing.T) {
+	t.Parallel()
+	r := start(t, "groups: [{nodes: 4, "+breaksLate+"}]\npolicy: {bakeTime: 10m, maxSurge: 1}"+apiApps)
+	r.until("the canary's old node had gone", func(stored *rotation.Rotation) bool { return stored.Count(replacement.Terminated) > 0 })
+	r.must(r.Do(scenario.Action{LoseInstance: &scenario.Target{Node: scenario.Newest}}))
+	r.ends(rotation.Failed).said("lost their new nodes").broughtBack(rotation.Failed, 2)
+}
+
+func TestFixedImageFirstReplacesTheNodesThatTheLastOneBroke(t *testing.T) {
+	t.Parallel()
+	r := prepare(t, `groups: [{nodes: 3, zones: 1, newImage: {breaksApps: true}}]
+apps: [{name: db, count: 3, kind: StatefulSet, cpu: 3, volume: zonal}]
+events: [{step: drain, run: 2, newVersion: {}}]`).simulate().said("earlier target, which go first")
+	equal(t, "the outcome", r.result.Outcome, string(rotation.Succeeded))
+	between(t, "seconds of outage", r.result.OutageSeconds, 1, 2*time.Minute.Seconds())
+}
+
+func TestRecalledPodsKeepOffAPausedGroupsNodesOfTheSameImage(t *testing.T) {
+	t.Parallel()
+	r := prepare(t, `groups: [{name: a, nodes: 3, `+breaksLate+`}, {name: b, nodes: 3, `+breaksLate+`}]
+policy: {bakeTime: 20m}
+apps:
+- {name: api, kind: Deployment, replicas: 12, cpu: 500m}
+- {name: db, kind: StatefulSet, replicas: 3, cpu: 1, volume: zonal}
+events: [{at: 4m, request: pause}, {at: 4m, group: b, loseInstance: {node: 0}}, {at: 15m, request: resume}]`).simulate()
+	equal(t, "workloads left down", r.result.WorkloadsLeftDown, 0)
+	equal(t, "the image is blamed", r.Rotation("b").Undo.BadTarget, true)
+}
+
+func TestPausedGroupDoesNotTryAnImageThatHasFailedMeanwhile(t *testing.T) {
+	t.Parallel()
+	r := prepare(t, `groups: [{name: a, nodes: 2, newImage: {breaksApps: true}}, {name: b, nodes: 2, newImage: {breaksApps: true}}]
+events: [{step: discover, run: 1, request: pause}, {at: 15m, request: resume}]`+apiApps).simulate()
+	equal(t, "evictions", r.Rotation("a").Totals.Evictions, 0)
+	equal(t, "the cause", r.Rotation("a").Undo.Code, rotation.FailedInOtherGroup)
+}
