@@ -77,7 +77,10 @@ func BaselineOf(s *reading.Reading, old []*cluster.Node) Baseline {
 
 // Assess judges every member.
 func Assess(in Input) Report {
-	report := Report{Spare: -in.Floor, members: in.Members, faults: map[string]string{}, takesPods: map[string]bool{}}
+	report := Report{
+		Spare: -in.Floor, members: in.Members,
+		faults: make(map[string]string, len(in.Members.All)), takesPods: make(map[string]bool, len(in.Members.All)),
+	}
 	usualTaints, cordoned := usualTaints(in), 0
 	for _, m := range in.Members.All {
 		fault := NodeFault(m, in.Policy, in.InFlight[m.ID])

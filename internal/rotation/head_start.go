@@ -54,12 +54,15 @@ type taintedNodes map[string]*cluster.Node
 func newTaintedNodes(v *View) taintedNodes {
 	nodes, rules := taintedNodes{}, v.HeadStartRules()
 	for _, m := range v.Members.Outdated() {
+		if m.Node == nil || !m.Node.Marks.OutdatedTaint || !m.Node.Ready {
+			continue
+		}
 		// A node that may never be drained keeps its pods.
 		skipped := slices.ContainsFunc(v.Skipped, func(s Skip) bool { return s.Instance == m.ID })
 		doubtful := skipped || slices.ContainsFunc(v.Reading.MovablePods(m.NodeName()), func(pod *cluster.Pod) bool {
 			return slices.Contains(v.BlockedBefore, pod.Owner) || rules.Checker.Blocker(pod).Exists()
 		})
-		if m.Node != nil && m.Node.Marks.OutdatedTaint && m.Node.Ready && !doubtful {
+		if !doubtful {
 			nodes[m.Node.Name] = m.Node
 		}
 	}

@@ -94,9 +94,14 @@ func unhealthy(v *View, m *drift.Member) bool {
 
 // holdsUpOthers reports whether a node in flight has waited that long for the member to be usable.
 func holdsUpOthers(v *View, m *drift.Member, since time.Duration) bool {
-	return slices.ContainsFunc(v.nodes(), func(n *replacement.Node) bool {
-		return n.Wait.Code == readiness.TooFewUsableNodes && n.Wait.Instance == m.ID && v.now().Sub(n.Wait.Since) >= since
-	})
+	for i := range v.InFlight {
+		n := &v.InFlight[i]
+		waits := n.Result == "" && n.Wait.Code == readiness.TooFewUsableNodes && n.Wait.Instance == m.ID
+		if waits && v.now().Sub(n.Wait.Since) >= since {
+			return true
+		}
+	}
+	return false
 }
 
 // CanStart reports whether there is a node to select and a slot for it. A group that has yet to be listed, or that

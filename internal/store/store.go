@@ -169,7 +169,10 @@ func put[T any](ctx context.Context, table Table, item Item, value T) error {
 }
 
 // compressors saves the megabyte that each new one allocates.
-var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+var compressors = sync.Pool{New: func() any {
+	w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // the only error is for a level that does not exist
+	return w
+}}
 
 func (item *Item) pack(text []byte) error {
 	var body bytes.Buffer
