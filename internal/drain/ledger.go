@@ -42,7 +42,7 @@ type Disruption struct {
 	// Since is when the last pod left or came back. Grace is how long its successor may have to wait for it to stop.
 	Since time.Time     `json:"since"`
 	Grace time.Duration `json:"grace,omitempty"`
-	// ObstructedAt is when an empty node last kept that successor from being scheduled.
+	// ObstructedAt is when an empty node last kept the workload's new pod from being scheduled.
 	ObstructedAt time.Time `json:"obstructedAt,omitzero"`
 	// Startup and Images are those of that pod.
 	Startup time.Duration `json:"startup,omitempty"`

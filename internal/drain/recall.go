@@ -2,9 +2,11 @@ package drain
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/noderoll/noderoll/internal/cluster"
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/reason"
 )
 
@@ -29,24 +31,29 @@ func (r Refusals) outlasted(id cluster.WorkloadID, now time.Time) bool {
 	return refused && now.Sub(since) > operatorTime
 }
 
-// recall removes pods from nodes that stay, if another node has room for them. A PDB or a webhook that keeps a crashing
-// pod where it crashes protects nothing, and would keep its workload down for good, so such a pod is deleted.
+// recall removes pods from nodes that they fail on, if another node has room for them. A PDB or a webhook that keeps
+// a crashing pod where it crashes protects nothing, and would keep its workload down for good, so such a pod is deleted.
 func (p *planner) recall(request *Request) {
 	if len(request.Recall) == 0 {
 		return
 	}
 	c := p.checker(Node{}, request.Options)
 	// A pod that is down has nothing to lose on a node that is not quite usable.
-	anywhere := p.destinations.room(openNodes(p.reading, nil))
+	anywhere := p.destinations.room(lists.Where(openNodes(p.reading, nil), func(node *cluster.Node) bool {
+		return !slices.ContainsFunc(request.Recall, func(pod *cluster.Pod) bool { return pod.Node == node.Name })
+	}))
 	for _, pod := range request.Recall {
+		same := func(other *cluster.Pod) bool { return other.UID == pod.UID }
 		_, planned := p.removals[pod.UID]
 		action, pdb := c.Check(pod).Action, p.reading.PDB(pod)
 		held := pdb != nil && pdb.KeepsUnhealthyPods() || request.Refusals.outlasted(pod.Owner, p.reading.Now)
 		kept := pod.CrashLooping && !pod.Ready && held
 		switch {
-		case planned || action == Keep || action != Evict && !kept:
+		case action == Keep, !kept && (planned || action != Evict), slices.ContainsFunc(p.Delete, same):
 		case !p.room.Reserve(pod) && (pod.Ready || !anywhere.Reserve(pod)):
 		case kept:
+			// The drain of the pod's node may be about to ask for the pod, in vain.
+			p.Evict = slices.DeleteFunc(p.Evict, same)
 			p.Delete, p.removals[pod.UID] = append(p.Delete, pod), removal{Options: request.Options}
 		default:
 			p.evict(pod, c, Evict)

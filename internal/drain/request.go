@@ -72,7 +72,7 @@ type Request struct {
 	StartupTaints []string
 	// Halt, if set, keeps the pods of every request where they are for this pass, except on surplus nodes.
 	Halt reason.Reason
-	// Recall holds pods to evict from nodes that stay. Refusals is the latest Result's, for this watcher.
+	// Recall holds pods to take off nodes that they fail on. Refusals is the latest Result's, for this watcher.
 	Recall   []*cluster.Pod
 	Refusals Refusals
 	// Obstructed workloads have a pod that cannot be scheduled until an empty node has gone. Their time starts again.

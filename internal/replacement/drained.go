@@ -146,7 +146,7 @@ func awaitVolumeDetachment(n Node, f TerminationFacts) (Decision, bool) {
 	return keep(n.WithForced("did not wait further for volumes to detach: " + words.Some(attached))), true
 }
 
-// awaitSuspect keeps the node for as long as pods may have to come back to it. The rotation keeps the deadline.
+// awaitSuspect keeps the node for as long as pods may have to come back to it. At the deadline the rotation is undone.
 func awaitSuspect(n Node, f TerminationFacts) (Decision, bool) {
 	if !f.Suspect.Exists() || n.IsSurplus() {
 		return keep(n), true

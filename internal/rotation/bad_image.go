@@ -32,10 +32,10 @@ type Recall struct {
 	Back      []cluster.WorkloadID `json:"back,omitempty"`
 	// Instances are kept free of pods, as are all the group's new ones if the target is blamed.
 	Instances []string `json:"instances,omitempty"`
-	// Stranger is an instance on which a pod has failed, and whose image other groups may run, until that has been
-	// looked up. Image is then that image, if it is at fault.
-	Stranger string `json:"stranger,omitempty"`
-	Image    string `json:"image,omitempty"`
+	// Sample is an instance on which a pod has failed. It is set until the other groups' instances of the same image
+	// have been looked up. Image is then that image, if it is at fault.
+	Sample string `json:"stranger,omitempty"`
+	Image  string `json:"image,omitempty"`
 	// Refusals are those that have kept pods on bad nodes.
 	Refusals drain.Refusals `json:"refusals,omitempty"`
 	// Mistaken is set once the workloads have failed on other nodes too, so that nothing is kept off any.
@@ -64,6 +64,7 @@ func failWorkload(d *draft, f trial.Failure, host trial.Host) {
 		return
 	}
 	undo.BadTarget = undo.BadTarget || blame
+	isFirst := !slices.Contains(recall.Workloads, f.Workload)
 	recall.Workloads = lists.First(lists.With(recall.Workloads, f.Workload), mostWatched)
 	recall.Back = lists.Without(recall.Back, f.Workload)
 	for _, pod := range f.Pods {
@@ -72,42 +73,54 @@ func failWorkload(d *draft, f trial.Failure, host trial.Host) {
 			continue
 		}
 		recall.Instances = lists.First(lists.With(recall.Instances, node.Instance), mostBadInstances)
-		if d.Members.Get(node.Instance) == nil || blame && recall.Image == "" && len(newElsewhere(&d.View)) > 0 {
-			recall.Stranger = node.Instance
+		if d.Members.Get(node.Instance) == nil {
+			recall.Sample = node.Instance
 		}
+	}
+	if node := d.Reading.Node(pod.Node); blame && isFirst && len(newElsewhere(&d.View, recall.Workloads)) > 0 {
+		recall.Sample = cmp.Or(recall.Sample, node.Instance)
 	}
 	d.Undo = &undo
 }
 
-// newElsewhere are the other groups' instances that may have come with the same rollout of a new image.
-func newElsewhere(v *View) (instances []string) {
+// newElsewhere are the other groups' instances that may have come with the same rollout of a new image, and that a
+// recalled pod could land on.
+func newElsewhere(v *View, failed []cluster.WorkloadID) (instances []string) {
+	placements := map[cluster.WorkloadID]*cluster.Placement{}
+	for pod := range v.Reading.AllPods() {
+		if slices.Contains(failed, pod.Owner) {
+			placements[pod.Owner] = &pod.Placement
+		}
+	}
 	for _, node := range v.Reading.Nodes {
-		if v.NewImage && v.Members.Get(node.Instance) == nil && node.Created.After(cmp.Or(v.OutdatedSince, v.StartedAt)) {
+		recent := v.Members.Get(node.Instance) == nil && node.Created.After(cmp.Or(v.OutdatedSince, v.StartedAt))
+		suits := func(id cluster.WorkloadID) bool { return placements[id] != nil && placements[id].Allows(node) }
+		if v.NewImage && recent && slices.ContainsFunc(failed, suits) {
 			instances = append(instances, node.Instance)
 		}
 	}
 	return instances
 }
 
-// Stranger is an instance whose image must be looked up for WithStranger, or is empty.
-func Stranger(r *Rotation) string {
+// Sample is an instance whose image must be looked up for WithSampleImage, or is empty.
+func Sample(r *Rotation) string {
 	if r.Undo == nil {
 		return ""
 	}
-	return r.Undo.Recall.Stranger
+	return r.Undo.Recall.Sample
 }
 
-// WithStranger takes in the stranger's image, and every instance that runs it. An image that the group's old nodes run
+// WithSampleImage takes in the sample's image, and every instance that runs it. An image that the group's old nodes run
 // too is not at fault.
-func WithStranger(v *View, image string, instances []string) Rotation {
+func WithSampleImage(v *View, image string, instances []string) Rotation {
 	d, undo := v.draft(), *v.Undo
-	undo.Recall.Stranger = ""
+	undo.Recall.Sample = ""
 	runsOnOld := slices.ContainsFunc(v.Members.All, func(m *drift.Member) bool {
 		return m.Source.Image == image && !isNew(v, m)
 	})
-	if v.Members.Get(v.Undo.Recall.Stranger) != nil {
+	if v.Members.Get(v.Undo.Recall.Sample) != nil {
 		// No pod has failed in another group, so nodes that have run the image there for longer are left alone.
-		recent := newElsewhere(v)
+		recent := newElsewhere(v, undo.Recall.Workloads)
 		instances = lists.Where(instances, func(instance string) bool { return slices.Contains(recent, instance) })
 	}
 	if image != "" && !runsOnOld {
@@ -209,9 +222,9 @@ func observeOtherFailures(d *draft) {
 	}
 }
 
-// ObserveEndings gives up on an image that another rotation has blamed since this one began. That rotation's taints
+// ObserveOthersBlame gives up on an image that another rotation has blamed since this one began. That rotation's taints
 // may have gone with their nodes while this one was paused.
-func ObserveEndings(v *View, latest map[string]*Rotation) Rotation {
+func ObserveOthersBlame(v *View, latest map[string]*Rotation) Rotation {
 	d := v.draft()
 	brings := func(image string) bool { return d.NewImage && slices.Contains(d.Target.Images(), image) }
 	for _, group := range slices.Sorted(maps.Keys(latest)) {
@@ -242,7 +255,7 @@ func stranded(v *View) []cluster.WorkloadID {
 
 // toRecall lists the failed workloads' pods on bad nodes. None goes until every such node has its taint.
 func toRecall(v *View) []*cluster.Pod {
-	if len(stranded(v)) == 0 || Stranger(&v.Rotation) != "" || len(Taintings(v)) > 0 {
+	if len(stranded(v)) == 0 || Sample(&v.Rotation) != "" || len(Taintings(v)) > 0 {
 		return nil
 	}
 	bad := TaintedNodes(v)

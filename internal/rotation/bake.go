@@ -52,14 +52,19 @@ func bakeWait(r *Rotation, bake time.Duration) reason.Wait {
 	return reason.Until(why, r.Canary.PassedAt, r.Canary.PassedAt.Add(bake))
 }
 
-// observeLostBake has another node be the canary if the pods that were baking have lost their instances. They have
-// then gone back to old nodes, where no bake shows anything.
+// observeLostBake starts a bake again if its pods have lost their instances.
 func observeLostBake(d *draft) {
 	runs := func(instance string) bool { return !d.Members.Gone(instance) }
-	lost := watchesBake(&d.Rotation) && len(d.Canary.Hosts) > 0 && !slices.ContainsFunc(d.Canary.Hosts, runs)
-	if lost && d.Totals.Outdated > len(d.nodes(replacement.Draining, replacement.Drained)) {
-		d.notify("the canary's pods have lost their new nodes before the end of the bake, which starts again")
+	if !watchesBake(&d.Rotation) || len(d.Canary.Hosts) == 0 || slices.ContainsFunc(d.Canary.Hosts, runs) {
+		return
+	}
+	d.notify("the canary's pods have lost their new nodes before the end of the bake, which starts again")
+	if d.Totals.Outdated > len(d.nodes(replacement.Draining, replacement.Drained)) {
+		// The pods have gone back to old nodes, so another node must be the canary.
 		d.Canary, d.Trials = Canary{}, d.Trials.WithoutProofs()
+	} else {
+		// The pods wait for the next new node.
+		d.Canary = Canary{PassedAt: d.now().Add(d.Booted.Slowest)}
 	}
 }
 

@@ -22,7 +22,7 @@ func DrainDue(v *View) bool {
 	return len(v.nodes(replacement.Cleared, replacement.Draining)) > 0 || v.Canary.Instance != "" ||
 		v.Suspect.Exists() || recalling(v) || watchesBake(&v.Rotation) || len(v.Disruptions) > 0 && len(v.running()) == 0 ||
 		slices.ContainsFunc(v.Disruptions, func(d drain.Disruption) bool { return d.Restart != nil }) ||
-		len(maybeObstructed(v)) > 0 || watchesProven(v) && lastLookDue(v)
+		len(maybeObstructed(v)) > 0 || watchDue(v) || rescuing(v)
 }
 
 // Cordon starts the drain of each cleared node that the group can still spare. Markings then includes its cordon.
@@ -57,15 +57,15 @@ func DrainsSurplus(v *View) bool {
 func DrainRequest(v *View, headStart bool, others []*Rotation) drain.Request {
 	request := drain.Request{
 		Options: v.drainOptions(), StartupTaints: v.Policy.StartupTaints, Closed: v.inFlight(), Outdated: map[string]bool{},
-		Halt: v.Suspect.Reason, Recall: toRecall(v), ReadWorkloads: workloadsToWatch(v),
-		ReadStatuses: watchesBake(&v.Rotation) || watchesProven(v), Obstructed: obstructed(v),
+		Halt: v.Suspect.Reason, Recall: append(toRecall(v), toRescue(v)...), ReadWorkloads: workloadsToWatch(v),
+		ReadStatuses: watchesBake(&v.Rotation) || v.Trials.AnyMoved(), Obstructed: obstructed(v),
 	}
 	if recalling(v) {
 		request.Refusals = v.Undo.Recall.Refusals
 	}
 	report := v.readiness()
 	for _, m := range v.Members.All {
-		request.Closed[m.ID] = request.Closed[m.ID] || !report.TakesPods(m.ID)
+		request.Closed[m.ID] = request.Closed[m.ID] || !report.TakesPods(m.ID) || rescuing(v) && v.withdraws(m)
 		request.Outdated[m.ID] = m.Outdated != "" && v.Undo == nil
 		request.Renewed = request.Renewed || m.Outdated == "" && !request.Closed[m.ID] && v.Undo == nil
 	}
@@ -151,13 +151,13 @@ func ObservePods(v *View, ledger drain.Ledger, headStart bool) Rotation {
 
 // RecordDeletions notes the pods that a plan forces out, before it is carried out.
 func RecordDeletions(v *View, plan drain.Plan) Rotation {
-	d := v.draft()
+	d, recalledFrom := v.draft(), slices.Concat(TaintedNodes(v), withdrawnNodes(v))
 	for _, n := range draining(&d.View) {
-		if pods := plan.Deletes(n.Name); len(pods) > 0 {
-			*n = n.WithForced("deleted " + words.Some(pods))
+		if pods := plan.Deletes(n.Name); len(pods) > 0 && !n.ForcedAt.IsZero() {
+			*n, recalledFrom = n.WithForced("deleted "+words.Some(pods)), lists.Without(recalledFrom, n.Name)
 		}
 	}
-	for _, name := range TaintedNodes(v) {
+	for _, name := range recalledFrom {
 		if pods := plan.Deletes(name); len(pods) > 0 {
 			d.notify("deleted " + words.Some(pods) + ", which a budget or a webhook was keeping where it crashes")
 		}

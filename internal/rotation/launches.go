@@ -47,7 +47,7 @@ func launchOf(d *draft, m *drift.Member) *Launch {
 	return &d.Launches[i]
 }
 
-// knownLaunches are those in the list. An instance that is not, and was launched after the horizon, is yet to be seen.
+// knownLaunches are the instances in Launches. Any other that was launched after the horizon is yet to be seen.
 func knownLaunches(r *Rotation) (known map[string]bool, horizon time.Time) {
 	known, horizon = map[string]bool{}, r.StartedAt.Add(-r.Policy.ReadyTimeout.Duration)
 	for _, launch := range r.Launches {

@@ -22,10 +22,12 @@ func Markings(v *View) []cluster.Marking {
 	var markings []cluster.Marking
 	for _, m := range markable(v) {
 		marks := cluster.Marks{OutdatedTaint: tainting && m.Outdated != "", NoScaleDown: isNew[m.ID]}
+		// With a second taint, a rescued pod prefers even an old node to the one that it crashed on.
+		marks.InFlightTaint = marks.OutdatedTaint && rescuing(v) && v.withdraws(m)
 		n := inFlight[m.ID]
 		if n != nil {
 			marks.NoScaleDown = true
-			marks.InFlightTaint = marks.OutdatedTaint && secondTaint && !n.At(replacement.Returning)
+			marks.InFlightTaint = marks.InFlightTaint || marks.OutdatedTaint && secondTaint && !n.At(replacement.Returning)
 			marks.Cordon = n.At(replacement.Draining, replacement.Drained)
 			marks.NoBalancers = marks.Cordon && n.Excluded
 		}

@@ -8,8 +8,6 @@ import (
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/reason"
-	"github.com/noderoll/noderoll/internal/replacement"
-	"github.com/noderoll/noderoll/internal/trial"
 )
 
 // ImageHeldBack is the reason why an image is brought into no group until somebody asks for it.
@@ -65,28 +63,6 @@ func (r *Rotation) withdrawing() bool {
 func (r *Rotation) withdraws(m *drift.Member) bool {
 	interim := r.Withdrawal.Interim && m.LaunchedAt.After(r.StartedAt)
 	return m.Outdated != "" && (interim || slices.Contains(r.Withdrawal.Images, m.Source.Image))
-}
-
-// withdrawInterim lets a fixed image cure first what the one before has broken. The other nodes in flight make way,
-// since the crashing pods use up the budgets that their drains need.
-func withdrawInterim(d *draft, hosts trial.Hosts) {
-	if d.Undo != nil || d.withdrawing() {
-		return
-	}
-	for pod := range d.Reading.AllPods() {
-		crashes := hosts[pod.Node] == trial.Interim && pod.CrashLooping && d.Trials.Of(pod.Owner).Moved
-		d.Withdrawal.Interim = d.Withdrawal.Interim || crashes
-	}
-	if d.Withdrawal.Left = lists.Count(d.Members.All, d.withdraws); !d.withdrawing() {
-		return
-	}
-	d.notify("moved pods crash on nodes of the earlier target, which go first")
-	d.Listing.Queue, d.Canary.Instance = nil, ""
-	for _, n := range d.running() {
-		if !n.IsSurplus() && !n.At(replacement.Returning) && !d.withdraws(d.Members.Get(n.Instance)) {
-			d.apply(n, replacement.PutBack(*n, d.facts()))
-		}
-	}
 }
 
 // Reverts reports whether the target has only images that the group ran before its last change of image.

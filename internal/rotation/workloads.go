@@ -72,12 +72,11 @@ func anyUnproven(v *View) bool {
 	return slices.ContainsFunc(v.Disruptions, func(d drain.Disruption) bool { return !v.Trials.Of(d.Workload).Proven })
 }
 
-// watchesProven is true once a workload has recovered on the target, where it may still fail before the rotation ends.
-func watchesProven(v *View) bool { return v.Trials.AnyMovedAndProven() }
-
-// lastLookDue is true before what cannot be taken back: the termination of an empty node, and the rotation's end.
-func lastLookDue(v *View) bool {
-	return v.Count(replacement.Drained) > 0 || len(v.running()) == 0 && !moreToReplace(v)
+// watchDue is true when the moved workloads must be looked at although no pod is to leave, since one that has recovered
+// may still fail: while an empty node could yet take pods back, and before the rotation ends.
+func watchDue(v *View) bool {
+	ending := len(v.running()) == 0 && !moreToReplace(v)
+	return v.Trials.AnyMoved() && (len(v.nodes(replacement.Drained, replacement.Returning)) > 0 || ending)
 }
 
 // workloadsToWatch are the moved ones that are short of Ready pods for no known cause, or that have failed.

@@ -32,10 +32,17 @@ func key(id cluster.WorkloadID) uint32 { return crc32.ChecksumIEEE([]byte(id)) }
 // Of is the workload's entry, which is zero if nothing is known.
 func (r Record) Of(id cluster.WorkloadID) Entry { return r[key(id)] }
 
+// AnyMoved reports whether some workload has lost a pod to the rotation.
+func (r Record) AnyMoved() bool { return r.has(func(e Entry) bool { return e.Moved }) }
+
 // AnyMovedAndProven reports whether some workload that was moved has run on the target.
 func (r Record) AnyMovedAndProven() bool {
+	return r.has(func(e Entry) bool { return e.Moved && e.Proven })
+}
+
+func (r Record) has(match func(Entry) bool) bool {
 	for _, entry := range r {
-		if entry.Moved && entry.Proven {
+		if match(entry) {
 			return true
 		}
 	}

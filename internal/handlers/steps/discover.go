@@ -134,7 +134,7 @@ func (s *step) discover(ctx context.Context, shared commons) error {
 		if g.view.Paused {
 			g.Due = statemachine.Due{Standby: rotation.ScaleDue(g.view)}
 		} else {
-			g.set(rotation.ObserveEndings(g.view, shared.latest))
+			g.set(rotation.ObserveOthersBlame(g.view, shared.latest))
 			next, over := rotation.AwaitEnd(g.view)
 			g.set(next)
 			g.Due = dueSteps(g, over, listing)

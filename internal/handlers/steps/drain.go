@@ -53,7 +53,7 @@ func (s *step) drain(ctx context.Context) error {
 		g.set(g.view.Rotation)
 		headStart[g] = headStart[g] && g.view.Undo == nil
 	}
-	s.act(ctx, s.lookUpStranger)
+	s.act(ctx, s.lookUpSample)
 	// A failure that has only just been seen has its nodes tainted before any pod is brought back.
 	s.act(ctx, s.mark)
 	result, err := s.carryOut(ctx, drain.Decide(s.reading, ledger, requests()))
@@ -111,15 +111,15 @@ func (s *step) carryOut(ctx context.Context, plan drain.Plan) (*drain.Result, er
 	return new(plan.Result(evictions, restarts)), nil
 }
 
-// lookUpStranger finds the other instances of the image on which a moved pod has failed in another group.
-func (s *step) lookUpStranger(ctx context.Context, g *group) error {
-	instance := rotation.Stranger(g.rotation())
+// lookUpSample finds the other instances of the image on which a moved pod has failed.
+func (s *step) lookUpSample(ctx context.Context, g *group) error {
+	instance := rotation.Sample(g.rotation())
 	if instance == "" {
 		return nil
 	}
 	image, instances, err := s.Cloud.SameImage(ctx, instance)
 	if err == nil {
-		g.set(rotation.WithStranger(g.view, image, instances))
+		g.set(rotation.WithSampleImage(g.view, image, instances))
 	}
 	return err
 }

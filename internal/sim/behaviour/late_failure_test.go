@@ -63,6 +63,53 @@ events: [{step: drain, run: 2, newVersion: {}}]`).simulate().said("earlier targe
 	between(t, "seconds of outage", r.result.OutageSeconds, 1, 2*time.Minute.Seconds())
 }
 
+func TestBudgetKeepsNoPodCrashingWhateverTheOwnerDoesAboutTheImage(t *testing.T) {
+	t.Parallel()
+	for action, want := range map[string]rotation.Outcome{
+		"newVersion: {}": rotation.Succeeded, "revert: true": rotation.Succeeded, "request: abort": rotation.Aborted,
+	} {
+		t.Run(action, func(t *testing.T) {
+			t.Parallel()
+			r := prepare(t, `groups: [{nodes: 2, loadBalancer: {}, newImage: {breaksApps: true, breaksAfter: 2m}}]
+policy: {maxSurge: 2}
+apps: [{name: api, kind: Deployment, replicas: 4, cpu: 1, pdbMaxUnavailable: 2}]
+events: [{at: 3m, `+action+`}]`).simulate()
+			equal(t, "the outcome", r.result.Outcome, string(want))
+			equal(t, "workloads left down", r.result.WorkloadsLeftDown, 0)
+			between(t, "seconds of outage", r.result.OutageSeconds, 0, 4*time.Minute.Seconds())
+		})
+	}
+}
+
+func TestRollbackAfterTheRotationIsNotBlockedByTheBudgetsOfCrashingPods(t *testing.T) {
+	t.Parallel()
+	r := rotate(t, "groups: [{nodes: 2, "+breaksLate+"}]\npolicy: {maxSurge: 2}\n"+
+		"apps: [{name: api, kind: Deployment, replicas: 4, cpu: 1, pdbMaxUnavailable: 1}]", rotation.Succeeded)
+	r.RunFor(t.Context(), 10*time.Minute)
+	equal(t, "Ready pods on the bad image", r.Cluster.Totals().Ready, 0)
+	r.must(r.Do(scenario.Action{Revert: true}))
+	r.request().ends(rotation.Succeeded).said("which a budget or a webhook was keeping")
+	r.RunFor(t.Context(), time.Minute)
+	equal(t, "Ready pods after the rollback", r.Cluster.Totals().Ready, 4)
+}
+
+func TestBakeOfTheLastNodeStartsAgainToo(t *testing.T) {
+	t.Parallel()
+	prepare(t, "groups: [{nodes: 1, newImage: {breaksApps: true, breaksAfter: 8m}}]\npolicy: {bakeTime: 10m}"+apiApps+
+		"events: [{at: 8m, loseInstance: {node: newest}}]").simulate().broughtBack(rotation.Failed, 1)
+}
+
+func TestOtherGroupIsNotTaintedForAWorkloadThatCannotRunThere(t *testing.T) {
+	t.Parallel()
+	r := prepare(t, `groups:
+- {name: a, nodes: 1, newImage: {breaksApps: true, breaksOnly: [db]}}
+- {name: b, nodes: 2, labels: {role: db}, newImage: {breaksApps: true, breaksOnly: [db]}}
+apps: [{name: db, kind: StatefulSet, replicas: 2, nodeSelector: {role: db}}]
+events: [{at: 5s, group: b, request: pause}, {at: 5m, group: b, request: resume}]`).simulate()
+	equal(t, "the image is blamed", r.Rotation("b").Undo.BadTarget, true)
+	equal(t, "taints", len(r.Cluster.Node(r.Group("a").Instances[0].ID).Spec.Taints), 0)
+}
+
 func TestRecalledPodsKeepOffAPausedGroupsNodesOfTheSameImage(t *testing.T) {
 	t.Parallel()
 	r := prepare(t, `groups: [{name: a, nodes: 3, `+breaksLate+`}, {name: b, nodes: 3, `+breaksLate+`}]
