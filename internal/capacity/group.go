@@ -104,12 +104,15 @@ func (g Group) OverDesired() int { return g.unitsIn(fleet.State.Counted) - g.Des
 // Shortfall is how much the group has yet to launch.
 func (g Group) Shortfall() int { return max(0, -g.OverDesired()) }
 
+// removable is how much a scale-in would take. An overshoot of weights is too small for one.
+func (g Group) removable() int { return max(0, g.OverDesired()-g.overshoot()) }
+
 // ScalingIn is how much the group is about to terminate by itself, choosing the instances.
 func (g Group) ScalingIn() int {
 	if g.IsSuspended(fleet.Terminate) {
 		return 0
 	}
-	return max(0, g.OverDesired()-g.overshoot())
+	return g.removable()
 }
 
 // excess is how much the group has beyond desired capacity only because noderoll has suspended its scale-in.
@@ -117,7 +120,7 @@ func (g Group) excess() int {
 	if !slices.Contains(g.Log.Suspended, fleet.Terminate) {
 		return 0
 	}
-	return max(0, g.OverDesired()-g.overshoot())
+	return g.removable()
 }
 
 // Surplus is how far noderoll has the group above its owner's size, less what the nodes in flight will take off

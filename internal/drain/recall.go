@@ -32,7 +32,8 @@ func (r Refusals) outlasted(id cluster.WorkloadID, now time.Time) bool {
 }
 
 // recall removes pods from nodes that they fail on, if another node has room for them. A PDB or a webhook that keeps
-// a crashing pod where it crashes protects nothing, and would keep its workload down for good, so such a pod is deleted.
+// a crashing pod where it crashes protects nothing, and would keep its workload down for good, so such a pod is
+// deleted.
 func (p *planner) recall(request *Request) {
 	if len(request.Recall) == 0 {
 		return

@@ -142,7 +142,8 @@ func badNodes(v *View) map[*cluster.Node]string {
 	for _, node := range v.Reading.Nodes {
 		switch m := v.Members.Get(node.Instance); {
 		case m != nil && m.State.Leaving():
-		case m != nil && (v.Undo.BadTarget || v.Undo.Recall.Mistaken) && isNew(v, m):
+		case m != nil && (v.Undo.BadTarget || v.Undo.Recall.Mistaken) && isNew(v, m),
+			m != nil && v.Withdrawal.Interim && v.withdraws(m):
 			bad[node] = m.Source.Image
 		case slices.Contains(v.Undo.Recall.Instances, node.Instance):
 			bad[node] = v.Undo.Recall.Image

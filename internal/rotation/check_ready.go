@@ -171,7 +171,10 @@ func (p *pairing) await(n *replacement.Node, booting *drift.Member) {
 func (p *pairing) clear(n *replacement.Node, instance string) {
 	d, gives := p.d, p.report.Gives(n.Instance)
 	clearance := replacement.Clearance{Replacement: instance}
-	clearance.Gate, clearance.GateEnds = drainGate(&d.View)
+	// Pods that are down cannot wait for a canary, which in turn may need the room that their node's replacement brings.
+	if m := d.Members.Get(n.Instance); m == nil || !rescuing(&d.View) || !d.withdraws(m) {
+		clearance.Gate, clearance.GateEnds = drainGate(&d.View)
+	}
 	if !d.Policy.RequireHealthyTargets {
 		clearance.Needed = readiness.LastTarget(d.ASG.Attached, n.Instance, d.leaving())
 	}

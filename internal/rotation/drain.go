@@ -59,6 +59,7 @@ func DrainRequest(v *View, headStart bool, others []*Rotation) drain.Request {
 		Options: v.drainOptions(), StartupTaints: v.Policy.StartupTaints, Closed: v.inFlight(), Outdated: map[string]bool{},
 		Halt: v.Suspect.Reason, Recall: append(toRecall(v), toRescue(v)...), ReadWorkloads: workloadsToWatch(v),
 		ReadStatuses: watchesBake(&v.Rotation) || v.Trials.AnyMoved(), Obstructed: obstructed(v),
+		Refusals: v.Withdrawal.Refusals,
 	}
 	if recalling(v) {
 		request.Refusals = v.Undo.Recall.Refusals
@@ -175,6 +176,8 @@ func Drained(v *View, result drain.Result, headStart bool) Rotation {
 		undo := *d.Undo
 		undo.Recall.Refusals = result.Refusals[d.ID]
 		d.Undo = &undo
+	} else if d.Withdrawal.Left > 0 {
+		d.Withdrawal.Refusals = result.Refusals[d.ID]
 	}
 	facts, report := d.facts(), d.readiness()
 	for _, n := range draining(&d.View) {

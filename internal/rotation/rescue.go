@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/noderoll/noderoll/internal/cluster"
+	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/trial"
@@ -16,14 +17,15 @@ import (
 // withdrawInterim starts a rescue once a moved pod crashes on a target that the rotation has left. The other nodes in
 // flight are put back, since they are the way back and the crashing pods use up the budgets that their drains need.
 func withdrawInterim(d *draft, hosts trial.Hosts) {
-	if d.Undo != nil || d.Withdrawal.Interim {
+	if d.Withdrawal.Interim {
 		return
 	}
 	for pod := range d.Reading.AllPods() {
 		crashes := hosts[pod.Node] == trial.Interim && pod.CrashLooping && d.Trials.Of(pod.Owner).Moved
 		d.Withdrawal.Interim = d.Withdrawal.Interim || crashes
 	}
-	if !d.Withdrawal.Interim {
+	// An undo has a recall of its own.
+	if !d.Withdrawal.Interim || d.Undo != nil {
 		return
 	}
 	d.notify("moved pods crash on nodes of the earlier target, which go first")
@@ -48,23 +50,23 @@ func withdrawnNodes(v *View) (names []string) {
 }
 
 // toRescue lists the crashing pods on withdrawn nodes that steer pods away, with a cordon or a second taint. It leaves
-// out a workload that crashes on other nodes too.
+// out a workload that crashes on the group's other nodes too. Another group's nodes may run the withdrawn image.
 func toRescue(v *View) (pods []*cluster.Pod) {
-	withdrawn := map[string]bool{}
-	for _, name := range withdrawnNodes(v) {
-		withdrawn[name] = true
-	}
-	if len(withdrawn) == 0 {
+	if len(withdrawnNodes(v)) == 0 {
 		return nil
 	}
-	crashesAnyway := map[cluster.WorkloadID]bool{}
+	members, crashesAnyway := map[string]*drift.Member{}, map[cluster.WorkloadID]bool{}
+	for _, m := range markable(v) {
+		members[m.Node.Name] = m
+	}
 	for pod := range v.Reading.AllPods() {
-		switch {
-		case !pod.CrashLooping || pod.Ready || !pod.Movable() || pod.Terminating():
-		case !withdrawn[pod.Node]:
+		switch m := members[pod.Node]; {
+		case m == nil || !pod.CrashLooping || pod.Ready || !pod.Movable() || pod.Terminating():
+		case !v.withdraws(m):
 			crashesAnyway[pod.Owner] = true
-		case v.Reading.Node(pod.Node).Marks.Cordon,
-			rescuing(v) && v.Reading.Node(pod.Node).Marks.InFlightTaint && v.Trials.Of(pod.Owner).Moved:
+		case pod.Placement.ToleratesCordon():
+			// The pod could come back to the node for ever.
+		case m.Node.Marks.Cordon, rescuing(v) && m.Node.Marks.InFlightTaint && v.Trials.Of(pod.Owner).Moved:
 			pods = append(pods, pod)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/noderoll/noderoll/internal/drain"
 	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/policy"
@@ -47,6 +48,8 @@ type Withdrawal struct {
 	// Interim is set once a moved pod has crashed on a target that the rotation has left since. That target's nodes
 	// are then withdrawn too.
 	Interim bool `json:"interim,omitempty"`
+	// Refusals are those that have kept crashing pods on withdrawn nodes.
+	Refusals drain.Refusals `json:"refusals,omitempty"`
 	// Left is how many withdrawn instances still run.
 	Left int `json:"left,omitempty"`
 	// Excused are the alarms that were firing when the rollback began. AlarmsRead is set once that is known.

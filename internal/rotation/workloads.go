@@ -115,6 +115,7 @@ func judgeWorkloads(d *draft) {
 		Reading: d.Reading, Record: d.Trials, Hosts: hosts(&d.View), Disruptions: d.Disruptions,
 		Overdue:  func(disruption drain.Disruption) bool { return overdue(&d.View, disruption) },
 		Patience: d.Policy.ReadyTimeout.Duration / 2, Lacking: d.Listing.Lacking, Since: d.StartedAt.Truncate(time.Second),
+		Undoing: d.Undo != nil,
 	}
 	withdrawInterim(d, evidence.Hosts)
 	failures, suspect := evidence.Failures(), d.Suspect
@@ -182,7 +183,7 @@ func wayBack(v *View, n *replacement.Node) (reason.Reason, time.Time) {
 	// A node that has only just stopped being Ready may be back in a moment.
 	dead := node == nil || !node.Ready && v.now().Sub(node.ReadyChanged) >= time.Minute
 	switch {
-	case n.IsSurplus() && m.Outdated == "", dead, node.BadImage() != nil:
+	case n.IsSurplus() && m.Outdated == "", dead, node.BadImage() != nil, rescuing(v) && v.withdraws(m):
 		return reason.Reason{}, time.Time{}
 	case v.Suspect.Exists() && !n.IsSurplus():
 		return v.Suspect.Reason, v.Suspect.Deadline

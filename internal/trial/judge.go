@@ -8,7 +8,6 @@ import (
 
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/drain"
-	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/reading"
 )
 
@@ -32,6 +31,8 @@ type Evidence struct {
 	// Lacking is how many Ready pods each workload lacked at Since, before any was moved.
 	Lacking map[cluster.WorkloadID]int
 	Since   time.Time
+	// Undoing is set once the rotation has given up. Until then, pods that crash on interim nodes are cured by going on.
+	Undoing bool
 }
 
 // Failure is a moved workload with pods that do not work on the nodes that they went to.
@@ -86,7 +87,10 @@ func (e Evidence) judge(id cluster.WorkloadID, pods []*cluster.Pod, d *drain.Dis
 	nodes, working, failed := map[string]bool{}, 0, int32(0)
 	for _, pod := range pods {
 		host := e.Hosts[pod.Node]
-		moved := pod.Images == entry.Images && !pod.Created.Before(e.Since) && (host == New || host == Elsewhere && d != nil)
+		// Another group's rotation brings back only the workloads that it has moved itself.
+		onTrial := host == New || host == Interim && e.Undoing ||
+			host == Elsewhere && (d != nil || pod.CrashLooping && e.Reading.Node(pod.Node).BadImage() != nil)
+		moved := pod.Images == entry.Images && !pod.Created.Before(e.Since) && onTrial
 		overdue := d != nil && e.Overdue(*d) && e.Reading.Now.Sub(pod.Created) >= max(e.Patience, d.Startup)
 		switch {
 		case pod.Ready && host == New:
@@ -106,12 +110,6 @@ func (e Evidence) judge(id cluster.WorkloadID, pods []*cluster.Pod, d *drain.Dis
 	f.Crashed = f.Crashes >= restartsOnceProven || !entry.Proven && f.Crashes >= restartsOnFirstMove
 	slices.SortFunc(f.Pods, func(a, b *cluster.Pod) int { return strings.Compare(a.Name, b.Name) })
 	f.OneNode = len(nodes) == 1 && working > len(f.Pods)
-	// Pods that crash only on interim nodes are cured by going on. If the rotation cannot, they go back with the rest.
-	if len(f.Pods) > 0 {
-		f.Pods = append(f.Pods, lists.Where(pods, func(pod *cluster.Pod) bool {
-			return pod.CrashLooping && e.Hosts[pod.Node] == Interim
-		})...)
-	}
 	return f
 }
 

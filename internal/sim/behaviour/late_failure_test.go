@@ -13,6 +13,7 @@ import (
 const (
 	// breaksLate passes a canary.
 	breaksLate = "newImage: {breaksApps: true, breaksAfter: 3m}"
+	database   = "{name: db, kind: StatefulSet, replicas: 3, cpu: 1, volume: zonal, pdbMaxUnavailable: 1}"
 	apiApps    = "\napps: [{name: api, kind: Deployment, replicas: 6, cpu: 1}]\n"
 )
 
@@ -79,6 +80,40 @@ events: [{at: 3m, `+action+`}]`).simulate()
 			between(t, "seconds of outage", r.result.OutageSeconds, 0, 4*time.Minute.Seconds())
 		})
 	}
+}
+
+func TestNoPodIsLeftCrashingOnATargetThatWasLeftMidway(t *testing.T) {
+	t.Parallel()
+	const (
+		image   = "newImage: {breaksApps: true, breaksAfter: 1m}"
+		one     = "groups: [{nodes: 9, " + image + "}]"
+		two     = "groups: [{nodes: 9, " + image + "}, {name: b, nodes: 3, " + image + "}]"
+		roomy   = "{name: api, kind: Deployment, replicas: 12, cpu: 500m, pdbMaxUnavailable: 25%}, " + database
+		crowded = "{name: api, kind: Deployment, replicas: 27, cpu: 2500m, pdbMaxUnavailable: 25%}"
+		fix     = "{at: 200s, newVersion: {}}"
+	)
+	for name, c := range map[string]struct{ groups, apps, events string }{
+		"full nodes":          {one, crowded, fix},
+		"then an abort":       {one, roomy, "{at: 170s, newVersion: {}}, {at: 171s, request: abort}"},
+		"two reverted":        {two, roomy, "{at: 200s, revert: true}, {at: 200s, group: b, revert: true}"},
+		"one of two is fixed": {two, roomy, fix},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := prepare(t, c.groups+"\npolicy: {maxSurge: 2}\napps: ["+c.apps+"]\nevents: ["+c.events+"]").simulate()
+			equal(t, "workloads left down", r.result.WorkloadsLeftDown, 0)
+			equal(t, "failed", r.Rotation(group).Outcome == rotation.Failed, false)
+		})
+	}
+}
+
+func TestRollbackGetsPastAWebhookThatKeepsACrashingPod(t *testing.T) {
+	t.Parallel()
+	r := rotate(t, "groups: [{nodes: 1, newImage: {breaksApps: true}}]", rotation.Succeeded)
+	r.must(r.Do(addApp(t, "{name: db, kind: StatefulSet, operator: alwaysDeny}")))
+	r.RunFor(t.Context(), 2*time.Minute)
+	r.must(r.Do(scenario.Action{Revert: true}))
+	r.request().ends(rotation.Succeeded).said("deleted default/db-0")
 }
 
 func TestRollbackAfterTheRotationIsNotBlockedByTheBudgetsOfCrashingPods(t *testing.T) {

@@ -40,9 +40,12 @@ func (c *Checker) workloadWrite(request kubernetes.Request) func(kubernetes.Resp
 	c.acting = c.groupOfPod(request)
 	rec := c.acting
 	c.evicting = request.Resource == "pods"
-	// Deleting is the only way to bring back a pod that its image breaks and that cannot be evicted.
+	// Deleting is the only way to bring back a pod that its image breaks and that cannot be evicted. On an image that
+	// the owner has withdrawn, nothing tells such a pod from one that crashes by itself.
 	pod, _ := c.cluster.Pod(request.Namespace, request.Name)
-	stuck := request.Verb == "delete" && pod.Broken && !pod.Ready && c.cluster.RefusesEviction(pod.Namespace, pod.Name)
+	stuck := request.Verb == "delete" && !pod.Ready && c.cluster.RefusesEviction(pod.Namespace, pod.Name) &&
+		(pod.Broken || !pod.CrashingSince.IsZero() &&
+			slices.Contains(c.open(rec).Withdrawal.Images, c.world.Instance(pod.Instance).Image))
 	return func(response kubernetes.Response) {
 		removed := c.evicting && response.Status < http.StatusMultipleChoices
 		c.evicting = false
