@@ -33,7 +33,12 @@ type Client struct {
 	each parallel.Each
 	// version is the API server's, once it has been read.
 	version atomic.Pointer[cluster.Version]
-	nodes   atomic.Pointer[decodedNodes]
+
+	nodes       memo[cluster.Node]
+	nodePods    memo[cluster.Pod]
+	deployments memo[deployment]
+	pdbs        memo[cluster.PDB]
+
 	// Host is the API server's address, for messages.
 	Host string
 }

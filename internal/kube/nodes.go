@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/noderoll/noderoll/internal/cluster"
 )
@@ -167,6 +168,17 @@ func markPatch(node *cluster.Node, wanted cluster.Marks) (nodePatch, error) {
 
 func is(taint corev1.Taint) func(corev1.Taint) bool {
 	return func(other corev1.Taint) bool { return other.Key == taint.Key }
+}
+
+// Nodes lists every node.
+func (c *Client) Nodes(ctx context.Context) (nodes []*cluster.Node, err error) {
+	// Each step begins with this list, and reads the pods of some nodes with several more.
+	c.nodes.age()
+	c.nodePods.age()
+	convert := func(node *corev1.Node) cluster.Node { return *toNode(node) }
+	err = listWithMemo(ctx, "nodes", metav1.ListOptions{}, c.resource(corev1.SchemeGroupVersion, "nodes"), &c.nodes,
+		convert, func(node cluster.Node) { nodes = append(nodes, &node) })
+	return nodes, err
 }
 
 func toNode(n *corev1.Node) *cluster.Node {

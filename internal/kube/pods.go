@@ -17,7 +17,7 @@ func (c *Client) PodsOn(ctx context.Context, nodes []string) (map[string][]*clus
 	lists := make([][]*cluster.Pod, len(nodes))
 	err := c.each(ctx, len(nodes), func(ctx context.Context, i int) (err error) {
 		on := fields.OneTermEqualSelector("spec.nodeName", nodes[i]).String()
-		lists[i], err = c.pods(ctx, metav1.NamespaceAll, metav1.ListOptions{FieldSelector: on})
+		lists[i], err = c.pods(ctx, metav1.NamespaceAll, metav1.ListOptions{FieldSelector: on}, &c.nodePods)
 		return err
 	})
 	byNode := make(map[string][]*cluster.Pod, len(nodes))
@@ -29,7 +29,8 @@ func (c *Client) PodsOn(ctx context.Context, nodes []string) (map[string][]*clus
 
 // AllPods lists every pod of the cluster, by node. Those not yet scheduled are under the empty name.
 func (c *Client) AllPods(ctx context.Context) (map[string][]*cluster.Pod, error) {
-	pods, err := c.pods(ctx, metav1.NamespaceAll, metav1.ListOptions{})
+	// A memo of every pod would not fit in a function's memory.
+	pods, err := c.pods(ctx, metav1.NamespaceAll, metav1.ListOptions{}, nil)
 	byNode := map[string][]*cluster.Pod{}
 	for _, pod := range pods {
 		byNode[pod.Node] = append(byNode[pod.Node], pod)
@@ -37,17 +38,17 @@ func (c *Client) AllPods(ctx context.Context) (map[string][]*cluster.Pod, error)
 	return byNode, err
 }
 
-func (c *Client) pods(ctx context.Context, namespace string, options metav1.ListOptions) ([]*cluster.Pod, error) {
+func (c *Client) pods(
+	ctx context.Context, namespace string, options metav1.ListOptions, known *memo[cluster.Pod],
+) ([]*cluster.Pod, error) {
 	var pods []*cluster.Pod
 	list := c.resource(corev1.SchemeGroupVersion, "pods").in(namespace)
-	err := pages(ctx, "pods", options, list, func(page *corev1.PodList) {
-		for i := range page.Items {
-			pod := toPod(&page.Items[i])
-			if len(pods) > 0 {
-				share(pod, pods[len(pods)-1])
-			}
-			pods = append(pods, pod)
+	convert := func(pod *corev1.Pod) cluster.Pod { return *toPod(pod) }
+	err := listWithMemo(ctx, "pods", options, list, known, convert, func(pod cluster.Pod) {
+		if len(pods) > 0 {
+			share(&pod, pods[len(pods)-1])
 		}
+		pods = append(pods, &pod)
 	})
 	return pods, err
 }

@@ -20,17 +20,9 @@ import (
 func (c *Client) Workloads(ctx context.Context) (map[cluster.WorkloadID]cluster.Workload, error) {
 	workloads := map[cluster.WorkloadID]cluster.Workload{}
 	apps := func(name string) resource { return c.resource(appsv1.SchemeGroupVersion, name) }
-	err := pages(ctx, "Deployments", metav1.ListOptions{}, apps("deployments"), func(page *appsv1.DeploymentList) {
-		for i := range page.Items {
-			d := &page.Items[i]
-			workloads[cluster.NewWorkloadID(cluster.DeploymentKind, d.Namespace, d.Name)] = cluster.Workload{
-				Desired: int(ptr.Deref(d.Spec.Replicas, 1)), Ready: int(d.Status.ReadyReplicas), Version: d.ResourceVersion,
-				Selector: d.Spec.Selector, Surges: surges(&d.Spec), RestartedAt: d.Spec.Template.Annotations[restartedAt],
-				Pods: int(d.Status.Replicas), Operated: len(d.OwnerReferences) > 0,
-				RollingOut: d.Status.ObservedGeneration < d.Generation || d.Status.Replicas > d.Status.UpdatedReplicas,
-			}
-		}
-	})
+	c.deployments.age()
+	err := listWithMemo(ctx, "Deployments", metav1.ListOptions{}, apps("deployments"), &c.deployments, toDeployment,
+		func(d deployment) { workloads[d.id] = d.Workload })
 	if err != nil {
 		return nil, err
 	}
@@ -59,6 +51,20 @@ func (c *Client) Workloads(ctx context.Context) (map[cluster.WorkloadID]cluster.
 		err = nil
 	}
 	return workloads, err
+}
+
+type deployment struct {
+	id cluster.WorkloadID
+	cluster.Workload
+}
+
+func toDeployment(d *appsv1.Deployment) deployment {
+	return deployment{cluster.NewWorkloadID(cluster.DeploymentKind, d.Namespace, d.Name), cluster.Workload{
+		Desired: int(ptr.Deref(d.Spec.Replicas, 1)), Ready: int(d.Status.ReadyReplicas), Version: d.ResourceVersion,
+		Selector: d.Spec.Selector, Surges: surges(&d.Spec), RestartedAt: d.Spec.Template.Annotations[restartedAt],
+		Pods: int(d.Status.Replicas), Operated: len(d.OwnerReferences) > 0,
+		RollingOut: d.Status.ObservedGeneration < d.Generation || d.Status.Replicas > d.Status.UpdatedReplicas,
+	}}
 }
 
 func surges(spec *appsv1.DeploymentSpec) bool {
@@ -96,7 +102,7 @@ func (c *Client) PodsOf(
 	}
 	lists := make([][]*cluster.Pod, len(queries))
 	err := c.each(ctx, len(queries), func(ctx context.Context, i int) (err error) {
-		lists[i], err = c.pods(ctx, queries[i].namespace, metav1.ListOptions{LabelSelector: queries[i].selector})
+		lists[i], err = c.pods(ctx, queries[i].namespace, metav1.ListOptions{LabelSelector: queries[i].selector}, nil)
 		return err
 	})
 	byOwner := make(map[cluster.WorkloadID][]*cluster.Pod, len(ids))
@@ -128,26 +134,27 @@ func (c *Client) DaemonSets(ctx context.Context) ([]cluster.DaemonSet, error) {
 func (c *Client) PDBs(ctx context.Context) (*cluster.PDBs, error) {
 	var budgets []cluster.PDB
 	list := c.resource(policyv1.SchemeGroupVersion, "poddisruptionbudgets")
-	err := pages(ctx, "PodDisruptionBudgets", metav1.ListOptions{}, list, func(page *policyv1.PodDisruptionBudgetList) {
-		for i := range page.Items {
-			b := &page.Items[i]
-			selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
-			if err != nil {
-				// The API server, too, reads a malformed selector as matching nothing.
-				selector = labels.Nothing()
-			}
-			budgets = append(budgets, cluster.PDB{
-				Namespace: b.Namespace, Name: b.Name, Selector: selector,
-				Allowed:            int(b.Status.DisruptionsAllowed),
-				AllowedWhenHealthy: int(b.Status.ExpectedPods - b.Status.DesiredHealthy),
-				AlwaysAllow:        ptr.Deref(b.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow,
-				Operator:           operatorOf(b),
-				Healthy:            int(b.Status.CurrentHealthy),
-				Expected:           int(b.Status.ExpectedPods),
-			})
-		}
-	})
+	c.pdbs.age()
+	err := listWithMemo(ctx, "PodDisruptionBudgets", metav1.ListOptions{}, list, &c.pdbs, toPDB,
+		func(pdb cluster.PDB) { budgets = append(budgets, pdb) })
 	return cluster.IndexPDBs(budgets), err
+}
+
+func toPDB(b *policyv1.PodDisruptionBudget) cluster.PDB {
+	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
+	if err != nil {
+		// The API server, too, reads a malformed selector as matching nothing.
+		selector = labels.Nothing()
+	}
+	return cluster.PDB{
+		Namespace: b.Namespace, Name: b.Name, Selector: selector,
+		Allowed:            int(b.Status.DisruptionsAllowed),
+		AllowedWhenHealthy: int(b.Status.ExpectedPods - b.Status.DesiredHealthy),
+		AlwaysAllow:        ptr.Deref(b.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow,
+		Operator:           operatorOf(b),
+		Healthy:            int(b.Status.CurrentHealthy),
+		Expected:           int(b.Status.ExpectedPods),
+	}
 }
 
 func operatorOf(pdb *policyv1.PodDisruptionBudget) string {
