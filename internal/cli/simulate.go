@@ -159,7 +159,7 @@ func progress(screen *view.Screen) func(time.Time, rotation.Rotation) {
 // collectSeldom is for a simulation. The handlers decode every answer afresh, so a large fleet makes garbage far faster
 // than it keeps anything. The limit keeps the largest within a laptop's memory, unless GOMEMLIMIT has set another.
 func collectSeldom() (restore func()) {
-	percent, limit := debug.SetGCPercent(400), debug.SetMemoryLimit(-1)
+	percent, limit := debug.SetGCPercent(200), debug.SetMemoryLimit(-1)
 	if limit == math.MaxInt64 {
 		debug.SetMemoryLimit(4 << 30)
 	}

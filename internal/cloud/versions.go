@@ -20,9 +20,12 @@ type templateVersion struct{ id, number string }
 
 // changesTo lists the steps to the current version from each other version of its template that a member runs.
 func changesTo(current fleet.Source, group *fleet.Group) (changes []fleet.VersionChange) {
-	for _, instance := range slices.Concat(group.Instances, group.Warm) {
-		if has := instance.Source; has.TemplateID == current.TemplateID && has.Version != current.Version {
-			changes = lists.With(changes, fleet.VersionChange{TemplateID: has.TemplateID, From: has.Version, To: current.Version})
+	for _, instances := range [][]fleet.Instance{group.Instances, group.Warm} {
+		for i := range instances {
+			if has := &instances[i].Source; has.TemplateID == current.TemplateID && has.Version != current.Version {
+				change := fleet.VersionChange{TemplateID: has.TemplateID, From: has.Version, To: current.Version}
+				changes = lists.With(changes, change)
+			}
 		}
 	}
 	return changes

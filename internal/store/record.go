@@ -57,11 +57,10 @@ func (s *Store) OpenAll(ctx context.Context) ([]*Record, error) {
 
 func (s *Store) record(item *Item) (record *Record, err error) {
 	record = &Record{Rotation: new(rotation.Rotation), table: s.table, key: item.Key, revision: item.Revision}
-	if err := decode(item, record.Rotation); err != nil {
+	if record.saved, err = decodeToWrite(item, record.Rotation); err != nil {
 		return nil, err
 	}
-	record.saved, err = json.Marshal(record.Rotation)
-	return record, err
+	return record, nil
 }
 
 // Changed reports whether the rotation differs from what is stored.

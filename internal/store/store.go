@@ -189,8 +189,22 @@ func (item *Item) pack(text []byte) error {
 }
 
 func decode[T any](item *Item, into *T) error {
+	_, err := decodeText(item, into)
+	return err
+}
+
+// decodeToWrite also returns the text that the value has for as long as it is unchanged.
+func decodeToWrite[T any](item *Item, into *T) ([]byte, error) {
+	text, err := decodeText(item, into)
+	if err != nil || item.Format == Format {
+		return text, err
+	}
+	return json.Marshal(into)
+}
+
+func decodeText[T any](item *Item, into *T) ([]byte, error) {
 	if item.Format > Format {
-		return newerFormat(item.Key)
+		return nil, newerFormat(item.Key)
 	}
 	if value, ok := any(into).(interface{ SetDefaults() }); ok {
 		value.SetDefaults()
@@ -200,9 +214,9 @@ func decode[T any](item *Item, into *T) error {
 		err = json.Unmarshal(text, into)
 	}
 	if err != nil {
-		return fmt.Errorf("stored item %s is damaged: %w; %s", item.Key, err, seeRecovery)
+		return nil, fmt.Errorf("stored item %s is damaged: %w; %s", item.Key, err, seeRecovery)
 	}
-	return nil
+	return text, nil
 }
 
 const seeRecovery = `see "Damaged state" in docs/operating.md`

@@ -32,14 +32,15 @@ func open[T any](ctx context.Context, table Table, key Key) (*Versioned[T], erro
 
 func versioned[T any](table Table, key Key, item *Item) (v *Versioned[T], err error) {
 	v = &Versioned[T]{record: Record{table: table, key: key}}
-	if item != nil {
-		v.record.revision = item.Revision
-		if err := decode(item, &v.Value); err != nil {
-			return nil, err
-		}
+	if item == nil {
+		v.record.saved, err = json.Marshal(v.Value)
+		return v, err
 	}
-	v.record.saved, err = json.Marshal(v.Value)
-	return v, err
+	v.record.revision = item.Revision
+	if v.record.saved, err = decodeToWrite(item, &v.Value); err != nil {
+		return nil, err
+	}
+	return v, nil
 }
 
 // Save writes the value if it has changed. It returns ErrConflict if anybody else has written it meanwhile.

@@ -190,7 +190,7 @@ func (b *wayBack) stuckOnTarget() []kubernetes.Pod {
 	groups := slices.Collect(maps.Values(b.moved))
 	var stuck []kubernetes.Pod
 	for _, instance := range b.world.Instances() {
-		if !slices.Contains(b.world.TargetImages(instance.Group), instance.Image) {
+		if !instance.BreaksApps || !slices.Contains(b.world.TargetImages(instance.Group), instance.Image) {
 			continue
 		}
 		for _, pod := range b.cluster.Pods(instance.ID) {
