@@ -72,6 +72,9 @@ func observeLostBake(d *draft) {
 func judgeBake(d *draft) {
 	bake, lasted, before := nextBake(&d.Rotation), d.now().Sub(d.Canary.PassedAt), d.Canary.Unready
 	d.Canary.Unready = reason.Wait{}
+	if bake > 0 && len(d.Canary.Hosts) == 0 {
+		d.Canary.Hosts = canaryHosts(&d.View)
+	}
 	if bake == 0 || lasted < bake || d.Suspect.Exists() {
 		return
 	}

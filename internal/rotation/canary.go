@@ -21,7 +21,7 @@ type Canary struct {
 	// Instance is the one node whose pods may move until the canary has passed.
 	Instance string    `json:"instance,omitempty"`
 	PassedAt time.Time `json:"passedAt,omitzero"`
-	// Hosts are the new instances that ran moved pods then.
+	// Hosts are the new instances on which moved pods bake.
 	Hosts []string `json:"hosts,omitempty"`
 	// Baked is how long after that the moved workloads were seen well, at the end of the last bake.
 	Baked time.Duration `json:"baked,omitempty"`

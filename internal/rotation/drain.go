@@ -57,8 +57,9 @@ func DrainsSurplus(v *View) bool {
 func DrainRequest(v *View, headStart bool, others []*Rotation) drain.Request {
 	request := drain.Request{
 		Options: v.drainOptions(), StartupTaints: v.Policy.StartupTaints, Closed: v.inFlight(), Outdated: map[string]bool{},
-		Halt: v.Suspect.Reason, Recall: append(toRecall(v), toRescue(v)...), ReadWorkloads: workloadsToWatch(v),
-		ReadStatuses: watchesBake(&v.Rotation) || v.Trials.AnyMoved(), Obstructed: obstructed(v),
+		Halt: v.Suspect.Reason, Recall: append(toRecall(v), toRescue(v)...),
+		ReadWorkloads: append(workloadsToWatch(v), workloadsToRescue(v)...),
+		ReadStatuses:  watchesBake(&v.Rotation) || v.Trials.AnyMoved(), Obstructed: obstructed(v),
 		Refusals: v.Withdrawal.Refusals,
 	}
 	if recalling(v) {

@@ -5,27 +5,19 @@ import (
 	"strings"
 
 	"github.com/noderoll/noderoll/internal/cluster"
-	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/replacement"
-	"github.com/noderoll/noderoll/internal/trial"
 )
 
 // A rescue is a recall with no undo: the group has a new target already, so the rotation goes on while it takes
 // crashing pods off withdrawn nodes.
 
-// withdrawInterim starts a rescue once a moved pod crashes on a target that the rotation has left. The other nodes in
-// flight are put back, since they are the way back and the crashing pods use up the budgets that their drains need.
-func withdrawInterim(d *draft, hosts trial.Hosts) {
-	if d.Withdrawal.Interim {
-		return
-	}
-	for pod := range d.Reading.AllPods() {
-		crashes := hosts[pod.Node] == trial.Interim && pod.CrashLooping && d.Trials.Of(pod.Owner).Moved
-		d.Withdrawal.Interim = d.Withdrawal.Interim || crashes
-	}
+// withdrawInterim starts a rescue, since a moved workload has failed on a target that the rotation has left. The other
+// nodes in flight are put back: they are the way back, and the crashing pods use up the budgets that their drains need.
+func withdrawInterim(d *draft) {
+	d.Withdrawal.Interim = true
 	// An undo has a recall of its own.
-	if !d.Withdrawal.Interim || d.Undo != nil {
+	if d.Undo != nil {
 		return
 	}
 	d.notify("moved pods crash on nodes of the earlier target, which go first")
@@ -49,27 +41,57 @@ func withdrawnNodes(v *View) (names []string) {
 	return names
 }
 
-// toRescue lists the crashing pods on withdrawn nodes that steer pods away, with a cordon or a second taint. It leaves
-// out a workload that crashes on the group's other nodes too. Another group's nodes may run the withdrawn image.
-func toRescue(v *View) (pods []*cluster.Pod) {
-	if len(withdrawnNodes(v)) == 0 {
+// crashingOnWithdrawn lists the crashing pods on withdrawn nodes that steer pods away, with a cordon or a second taint.
+// A pod that tolerates a cordon could come back to its node for ever.
+func crashingOnWithdrawn(v *View) (pods []*cluster.Pod) {
+	steering := map[string]cluster.Marks{}
+	for _, m := range markable(v) {
+		if v.Undo == nil && v.withdraws(m) {
+			steering[m.Node.Name] = m.Node.Marks
+		}
+	}
+	if len(steering) == 0 {
 		return nil
 	}
-	members, crashesAnyway := map[string]*drift.Member{}, map[cluster.WorkloadID]bool{}
-	for _, m := range markable(v) {
-		members[m.Node.Name] = m
-	}
 	for pod := range v.Reading.AllPods() {
-		switch m := members[pod.Node]; {
-		case m == nil || !pod.CrashLooping || pod.Ready || !pod.Movable() || pod.Terminating():
-		case !v.withdraws(m):
-			crashesAnyway[pod.Owner] = true
-		case pod.Placement.ToleratesCordon():
-			// The pod could come back to the node for ever.
-		case m.Node.Marks.Cordon, rescuing(v) && m.Node.Marks.InFlightTaint && v.Trials.Of(pod.Owner).Moved:
+		marks := steering[pod.Node]
+		steered := marks.Cordon || marks.InFlightTaint && rescuing(v) && v.Trials.Of(pod.Owner).Moved
+		if steered && crashing(pod) && !pod.Placement.ToleratesCordon() {
 			pods = append(pods, pod)
 		}
 	}
 	slices.SortFunc(pods, func(a, b *cluster.Pod) int { return strings.Compare(a.String(), b.String()) })
-	return lists.Where(pods, func(pod *cluster.Pod) bool { return !crashesAnyway[pod.Owner] })
+	return pods
+}
+
+func crashing(pod *cluster.Pod) bool {
+	return pod.CrashLooping && !pod.Ready && pod.Movable() && !pod.Terminating()
+}
+
+// workloadsToRescue are those whose pods toRescue needs.
+func workloadsToRescue(v *View) (ids []cluster.WorkloadID) {
+	for _, pod := range crashingOnWithdrawn(v) {
+		if pod.Owner != "" {
+			ids = lists.With(ids, pod.Owner)
+		}
+	}
+	return lists.First(ids, mostWatched)
+}
+
+// toRescue leaves out a workload that crashes on the group's other nodes too. Another group's nodes may run the
+// withdrawn image.
+func toRescue(v *View) []*cluster.Pod {
+	crashesAnyway := func(pod *cluster.Pod) bool {
+		if !crashing(pod) || v.Reading.Node(pod.Node) == nil {
+			return false
+		}
+		m := v.Members.Get(v.Reading.Node(pod.Node).Instance)
+		return m != nil && !v.withdraws(m)
+	}
+	rescued := map[cluster.WorkloadID]bool{}
+	for _, id := range workloadsToRescue(v) {
+		pods, listed := v.Reading.WorkloadPods[id]
+		rescued[id] = listed && !slices.ContainsFunc(pods, crashesAnyway)
+	}
+	return lists.Where(crashingOnWithdrawn(v), func(pod *cluster.Pod) bool { return rescued[pod.Owner] })
 }

@@ -45,7 +45,7 @@ func (h Hold) Reason() reason.Reason {
 // what those nodes have broken does not hold the rotation.
 type Withdrawal struct {
 	Images []string `json:"images,omitempty"`
-	// Interim is set once a moved pod has crashed on a target that the rotation has left since. That target's nodes
+	// Interim is set once a moved workload has failed on a target that the rotation has left since. That target's nodes
 	// are then withdrawn too.
 	Interim bool `json:"interim,omitempty"`
 	// Refusals are those that have kept crashing pods on withdrawn nodes.

@@ -115,15 +115,23 @@ func judgeWorkloads(d *draft) {
 		Reading: d.Reading, Record: d.Trials, Hosts: hosts(&d.View), Disruptions: d.Disruptions,
 		Overdue:  func(disruption drain.Disruption) bool { return overdue(&d.View, disruption) },
 		Patience: d.Policy.ReadyTimeout.Duration / 2, Lacking: d.Listing.Lacking, Since: d.StartedAt.Truncate(time.Second),
-		Undoing: d.Undo != nil,
+		InterimGoing: d.Undo == nil && d.Withdrawal.Interim,
 	}
-	withdrawInterim(d, evidence.Hosts)
 	failures, suspect := evidence.Failures(), d.Suspect
 	d.Suspect, d.ExcusedCrashes = reason.Wait{}, excusedCrashes(&d.View, failures)
+	certain := func(f trial.Failure) bool {
+		return f.Overdue || f.Crashed && f.Crashes > d.ExcusedCrashes || suspect.Exists() && d.clock().Expired(suspect) ||
+			recalling(&d.View)
+	}
+	// An image that its owner has gone back from gets no benefit of the doubt.
+	failsOnInterim := func(f trial.Failure) bool { return f.OnInterim && (certain(f) || len(d.Withdrawal.Images) > 0) }
+	if slices.ContainsFunc(failures, failsOnInterim) {
+		withdrawInterim(d)
+		evidence.InterimGoing = d.Undo == nil
+		failures = evidence.Failures()
+	}
 	for _, f := range failures {
-		pod := f.Pods[0]
-		certain := f.Overdue || f.Crashed && f.Crashes > d.ExcusedCrashes || suspect.Exists() && d.clock().Expired(suspect)
-		if certain || recalling(&d.View) {
+		if pod := f.Pods[0]; certain(f) {
 			failWorkload(d, f, evidence.Hosts[pod.Node])
 		} else if !d.Suspect.Exists() {
 			why := reason.New(WorkloadCrashing, "no pod is moved while %s keeps crashing on %s", pod, pod.Node)

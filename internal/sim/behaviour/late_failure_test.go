@@ -131,7 +131,8 @@ func TestRollbackAfterTheRotationIsNotBlockedByTheBudgetsOfCrashingPods(t *testi
 func TestBakeOfTheLastNodeStartsAgainToo(t *testing.T) {
 	t.Parallel()
 	prepare(t, "groups: [{nodes: 1, newImage: {breaksApps: true, breaksAfter: 8m}}]\npolicy: {bakeTime: 10m}"+apiApps+
-		"events: [{at: 8m, loseInstance: {node: newest}}]").simulate().broughtBack(rotation.Failed, 1)
+		"events: [{at: 8m, loseInstance: {node: newest}}, {at: 15m, loseInstance: {node: newest}}]").
+		simulate().broughtBack(rotation.Failed, 1)
 }
 
 func TestOtherGroupIsNotTaintedForAWorkloadThatCannotRunThere(t *testing.T) {
