@@ -73,12 +73,12 @@ deploy: lambda
 demo: build
 	@$(OFFLINE) build/noderoll simulate
 
-# These run the whole simulated stack for minutes, so make e2e has them.
+# These run the whole simulated stack for minutes, so make e2e has them, and the tests named AtEveryStep too.
 STACK_SUITES := ./internal/acceptance $(addprefix ./internal/sim/,automation chaos execution rehearsal upgrade)
 
 # The linker and the tests both make short-lived garbage, and by default spend much of their time collecting it.
 test:
-	$(OFFLINE) GOGC=400 go test $$(go list ./... | grep -vxF "$$(go list $(STACK_SUITES))")
+	$(OFFLINE) GOGC=400 go test -skip AtEveryStep $$(go list ./... | grep -vxF "$$(go list $(STACK_SUITES))")
 
 # Every fault of the crash sweep, and 10,000 random histories. For others: make soak SOAK_FLAGS=-first-history=10001.
 soak:
@@ -87,7 +87,7 @@ soak:
 
 e2e: build functions
 	$(OFFLINE) go test $(STACK_SUITES)
-	$(OFFLINE) go test ./internal/sim/behaviour -run AtEveryStep -every-step
+	$(OFFLINE) go test ./internal/sim/behaviour -run AtEveryStep
 	$(OFFLINE) $(TOOLS) go test -tags e2e -count=1 -timeout 20m -p 1 ./e2e/...
 
 # For example: make bench BENCH_FLAGS='--max-nodes 100 --seeds 1,2'. See --help.

@@ -1,7 +1,6 @@
 package behaviour
 
 import (
-	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -14,16 +13,11 @@ import (
 	"github.com/noderoll/noderoll/statemachine"
 )
 
-var everyStep = flag.Bool("every-step", false, "pause and abort at every step, in place of every eighth")
-
 // atEveryChange runs try at each state that the scenario's rotation goes through, from a fresh start.
 func atEveryChange(t *testing.T, text string, try func(r *run)) {
 	t.Helper()
 	states := len(rotate(t, text, rotation.Succeeded).states)
 	for n := 1; n < states; n++ {
-		if n%8 != 0 && !*everyStep {
-			continue
-		}
 		t.Run(fmt.Sprint(n), func(t *testing.T) {
 			t.Parallel()
 			r := start(t, text)
