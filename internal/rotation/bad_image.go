@@ -143,7 +143,7 @@ func badNodes(v *View) map[*cluster.Node]string {
 		switch m := v.Members.Get(node.Instance); {
 		case m != nil && m.State.Leaving():
 		case m != nil && (v.Undo.BadTarget || v.Undo.Recall.Mistaken) && isNew(v, m),
-			m != nil && v.Withdrawal.Interim && v.withdraws(m):
+			m != nil && len(v.Withdrawal.Interim) > 0 && v.withdraws(m):
 			bad[node] = m.Source.Image
 		case slices.Contains(v.Undo.Recall.Instances, node.Instance):
 			bad[node] = v.Undo.Recall.Image

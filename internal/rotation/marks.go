@@ -22,8 +22,8 @@ func Markings(v *View) []cluster.Marking {
 	var markings []cluster.Marking
 	for _, m := range markable(v) {
 		marks := cluster.Marks{OutdatedTaint: tainting && m.Outdated != "", NoScaleDown: isNew[m.ID]}
-		// With a second taint, a rescued pod prefers even an old node to the one that it crashed on.
-		marks.InFlightTaint = marks.OutdatedTaint && rescuing(v) && v.withdraws(m)
+		// With one more taint, a rescued pod prefers even an old node to the one that it crashed on.
+		marks.InFlightTaint = rescuing(v) && v.withdraws(m)
 		n := inFlight[m.ID]
 		if n != nil {
 			marks.NoScaleDown = true

@@ -7,6 +7,7 @@ import (
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/replacement"
+	"github.com/noderoll/noderoll/internal/trial"
 )
 
 // A rescue is a recall with no undo: the group has a new target already, so the rotation goes on while it takes
@@ -14,8 +15,12 @@ import (
 
 // withdrawInterim starts a rescue, since a moved workload has failed on a target that the rotation has left. The other
 // nodes in flight are put back: they are the way back, and the crashing pods use up the budgets that their drains need.
-func withdrawInterim(d *draft) {
-	d.Withdrawal.Interim = true
+func withdrawInterim(d *draft, failures []trial.Failure) {
+	for _, f := range failures {
+		for _, node := range f.InterimNodes {
+			d.Withdrawal.Interim = lists.With(d.Withdrawal.Interim, d.Members.Get(d.Reading.Node(node).Instance).Source)
+		}
+	}
 	// An undo has a recall of its own.
 	if d.Undo != nil {
 		return
@@ -30,7 +35,9 @@ func withdrawInterim(d *draft) {
 	}
 }
 
-func rescuing(v *View) bool { return v.Undo == nil && v.Withdrawal.Interim && v.Withdrawal.Left > 0 }
+func rescuing(v *View) bool {
+	return v.Undo == nil && len(v.Withdrawal.Interim) > 0 && v.Withdrawal.Left > 0
+}
 
 func withdrawnNodes(v *View) (names []string) {
 	for _, m := range v.Members.All {
@@ -41,7 +48,7 @@ func withdrawnNodes(v *View) (names []string) {
 	return names
 }
 
-// crashingOnWithdrawn lists the crashing pods on withdrawn nodes that steer pods away, with a cordon or a second taint.
+// crashingOnWithdrawn lists the crashing pods on withdrawn nodes that steer pods away, with a cordon or a taint.
 // A pod that tolerates a cordon could come back to its node for ever.
 func crashingOnWithdrawn(v *View) (pods []*cluster.Pod) {
 	steering := map[string]cluster.Marks{}

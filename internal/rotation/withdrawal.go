@@ -6,6 +6,7 @@ import (
 
 	"github.com/noderoll/noderoll/internal/drain"
 	"github.com/noderoll/noderoll/internal/drift"
+	"github.com/noderoll/noderoll/internal/fleet"
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/policy"
 	"github.com/noderoll/noderoll/internal/reason"
@@ -45,9 +46,9 @@ func (h Hold) Reason() reason.Reason {
 // what those nodes have broken does not hold the rotation.
 type Withdrawal struct {
 	Images []string `json:"images,omitempty"`
-	// Interim is set once a moved workload has failed on a target that the rotation has left since. That target's nodes
-	// are then withdrawn too.
-	Interim bool `json:"interim,omitempty"`
+	// Interim are the sources, of targets that the rotation has left, on which a moved workload has failed. The nodes
+	// that were launched from those during the rotation are withdrawn too.
+	Interim []fleet.Source `json:"interim,omitempty"`
 	// Refusals are those that have kept crashing pods on withdrawn nodes.
 	Refusals drain.Refusals `json:"refusals,omitempty"`
 	// Left is how many withdrawn instances still run.
@@ -60,12 +61,15 @@ type Withdrawal struct {
 // withdrawing is true while a node of a withdrawn image is left. With no other node to replace, that stays so, and
 // an excused alarm does not keep the rotation from ending.
 func (r *Rotation) withdrawing() bool {
-	return (len(r.Withdrawal.Images) > 0 || r.Withdrawal.Interim) && (r.Withdrawal.Left > 0 || r.Totals.Outdated == 0)
+	return len(r.Withdrawal.Images)+len(r.Withdrawal.Interim) > 0 && (r.Withdrawal.Left > 0 || r.Totals.Outdated == 0)
 }
 
 func (r *Rotation) withdraws(m *drift.Member) bool {
-	interim := r.Withdrawal.Interim && m.LaunchedAt.After(r.StartedAt)
-	return m.Outdated != "" && (interim || slices.Contains(r.Withdrawal.Images, m.Source.Image))
+	return m.Outdated != "" && (r.failedInterim(m) || slices.Contains(r.Withdrawal.Images, m.Source.Image))
+}
+
+func (r *Rotation) failedInterim(m *drift.Member) bool {
+	return m.LaunchedAt.After(r.StartedAt) && slices.Contains(r.Withdrawal.Interim, m.Source)
 }
 
 // Reverts reports whether the target has only images that the group ran before its last change of image.

@@ -50,6 +50,8 @@ func hosts(v *View) trial.Hosts {
 		case m.Node == nil:
 		case isNew(v, m):
 			all[m.Node.Name] = trial.New
+		case v.Undo == nil && v.failedInterim(m):
+			all[m.Node.Name] = trial.Withdrawn
 		case m.LaunchedAt.After(v.StartedAt):
 			all[m.Node.Name] = trial.Interim
 		default:
@@ -115,7 +117,6 @@ func judgeWorkloads(d *draft) {
 		Reading: d.Reading, Record: d.Trials, Hosts: hosts(&d.View), Disruptions: d.Disruptions,
 		Overdue:  func(disruption drain.Disruption) bool { return overdue(&d.View, disruption) },
 		Patience: d.Policy.ReadyTimeout.Duration / 2, Lacking: d.Listing.Lacking, Since: d.StartedAt.Truncate(time.Second),
-		InterimGoing: d.Undo == nil && d.Withdrawal.Interim,
 	}
 	failures, suspect := evidence.Failures(), d.Suspect
 	d.Suspect, d.ExcusedCrashes = reason.Wait{}, excusedCrashes(&d.View, failures)
@@ -124,10 +125,12 @@ func judgeWorkloads(d *draft) {
 			recalling(&d.View)
 	}
 	// An image that its owner has gone back from gets no benefit of the doubt.
-	failsOnInterim := func(f trial.Failure) bool { return f.OnInterim && (certain(f) || len(d.Withdrawal.Images) > 0) }
-	if slices.ContainsFunc(failures, failsOnInterim) {
-		withdrawInterim(d)
-		evidence.InterimGoing = d.Undo == nil
+	onInterim := lists.Where(failures, func(f trial.Failure) bool {
+		return len(f.InterimNodes) > 0 && (certain(f) || len(d.Withdrawal.Images) > 0)
+	})
+	if len(onInterim) > 0 {
+		withdrawInterim(d, onInterim)
+		evidence.Hosts = hosts(&d.View)
 		failures = evidence.Failures()
 	}
 	for _, f := range failures {

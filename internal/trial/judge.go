@@ -8,6 +8,7 @@ import (
 
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/drain"
+	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/reading"
 )
 
@@ -31,8 +32,6 @@ type Evidence struct {
 	// Lacking is how many Ready pods each workload lacked at Since, before any was moved.
 	Lacking map[cluster.WorkloadID]int
 	Since   time.Time
-	// InterimGoing is set while the interim nodes are being replaced first, which cures the pods that fail there.
-	InterimGoing bool
 }
 
 // Failure is a moved workload with pods that do not work on the nodes that they went to.
@@ -45,8 +44,8 @@ type Failure struct {
 	Crashes          int32
 	// OneNode is set if the workload works on other new nodes, so that the fault may lie with one node alone.
 	OneNode bool
-	// OnInterim is set if any of the pods is on an interim node.
-	OnInterim bool
+	// InterimNodes are the interim ones among the pods' nodes.
+	InterimNodes []string
 }
 
 // Failures lists them by workload. It finds only those whose pods are in the reading.
@@ -90,7 +89,7 @@ func (e Evidence) judge(id cluster.WorkloadID, pods []*cluster.Pod, d *drain.Dis
 	for _, pod := range pods {
 		host := e.Hosts[pod.Node]
 		// Another group's rotation brings back only the workloads that it has moved itself.
-		onTrial := host == New || host == Interim && !e.InterimGoing ||
+		onTrial := host == New || host == Interim ||
 			host == Elsewhere && (d != nil || pod.CrashLooping && e.Reading.Node(pod.Node).BadImage() != nil)
 		moved := pod.Images == entry.Images && !pod.Created.Before(e.Since) && onTrial
 		overdue := d != nil && e.Overdue(*d) && e.Reading.Now.Sub(pod.Created) >= max(e.Patience, d.Startup)
@@ -111,7 +110,7 @@ func (e Evidence) judge(id cluster.WorkloadID, pods []*cluster.Pod, d *drain.Dis
 	}
 	f.Crashed = f.Crashes >= restartsOnceProven || !entry.Proven && f.Crashes >= restartsOnFirstMove
 	slices.SortFunc(f.Pods, func(a, b *cluster.Pod) int { return strings.Compare(a.Name, b.Name) })
-	f.OnInterim = slices.ContainsFunc(f.Pods, func(pod *cluster.Pod) bool { return e.Hosts[pod.Node] == Interim })
+	f.InterimNodes = lists.Where(slices.Sorted(maps.Keys(nodes)), func(node string) bool { return e.Hosts[node] == Interim })
 	f.OneNode = len(nodes) == 1 && working > len(f.Pods)
 	return f
 }

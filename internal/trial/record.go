@@ -97,6 +97,8 @@ const (
 	Old
 	// Interim was launched during the rotation, from a target that has been given up since.
 	Interim
+	// Withdrawn is an interim node that is being replaced first, which cures the pods that fail there.
+	Withdrawn
 	New
 )
 
@@ -109,7 +111,7 @@ func (r Record) WithProofs(s *reading.Reading, hosts Hosts) Record {
 	for pod := range s.AllPods() {
 		switch {
 		case !pod.Movable() || pod.Owner == "":
-		case hosts[pod.Node] == Old, hosts[pod.Node] == Interim:
+		case hosts[pod.Node] == Old, hosts[pod.Node] == Interim, hosts[pod.Node] == Withdrawn:
 			onOld[pod.Owner] = true
 		case hosts[pod.Node] == New && pod.Serving():
 			onNew[pod.Owner] = true

@@ -1,12 +1,14 @@
 package behaviour
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/noderoll/noderoll/internal/replacement"
 	"github.com/noderoll/noderoll/internal/rotation"
+	"github.com/noderoll/noderoll/internal/sim/kubernetes"
 	"github.com/noderoll/noderoll/internal/sim/scenario"
 )
 
@@ -105,6 +107,20 @@ func TestNoPodIsLeftCrashingOnATargetThatWasLeftMidway(t *testing.T) {
 			equal(t, "failed", r.Rotation(group).Outcome == rotation.Failed, false)
 		})
 	}
+}
+
+func TestOnlyTheAbandonedTargetThatBreaksPodsIsWithdrawn(t *testing.T) {
+	t.Parallel()
+	// No node of the first two targets is usable before the next is published.
+	r := start(t, `groups: [{nodes: 2, max: 4}]
+apps: [{name: web, kind: Deployment, replicas: 3, cpu: 500m, startSeconds: 5}]
+events: [{at: 46s, scale: {desired: 3}}, {at: 55s, newVersion: {breaksApps: true}}, {at: 168s, newVersion: {}}]`)
+	r.until("the withdrawal", func(stored *rotation.Rotation) bool { return len(stored.Withdrawal.Interim) > 0 })
+	r.RunFor(t.Context(), 25*time.Second)
+	equal(t, "withdrawn nodes", r.Rotation(group).Withdrawal.Left, 1)
+	crashes := func(pod kubernetes.Pod) bool { return pod.Broken && !pod.Terminating }
+	equal(t, "a pod still crashes", slices.ContainsFunc(r.Cluster.PodsOf("default", "web"), crashes), false)
+	r.ends(rotation.Succeeded)
 }
 
 func TestRollbackGetsPastAWebhookThatKeepsACrashingPod(t *testing.T) {
