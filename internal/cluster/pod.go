@@ -21,6 +21,8 @@ type Pod struct {
 	// Owner is empty for a pod with no controller.
 	Owner   WorkloadID
 	Created time.Time
+	// Scheduled is when the pod got its node, or zero if that cannot be told.
+	Scheduled time.Time
 	// Images is a hash of its containers' images. It tells a new release of the workload from the one that was moved.
 	Images uint32
 

@@ -62,9 +62,7 @@ func toPod(p *corev1.Pod) *cluster.Pod {
 	pod.Placement.Pinned = pod.Placement.Pinned || boundByCreator(p)
 	pod.SafeToEvict = pod.DiscardsData || p.Annotations[safeToEvict] == "true"
 	pod.Ready, pod.Startup = readiness(p)
-	pod.Unschedulable = slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse
-	})
+	pod.Unschedulable, pod.Scheduled = scheduling(p)
 	pod.CrashLooping, pod.Restarts = crashes(p)
 	pod.Protection, pod.ProtectedFor = protection(p.Annotations)
 	for _, volume := range p.Spec.Volumes {
@@ -110,6 +108,19 @@ func boundByCreator(p *corev1.Pod) bool {
 	return slices.ContainsFunc(p.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:nodeName":`)
 	})
+}
+
+func scheduling(p *corev1.Pod) (unschedulable bool, scheduled time.Time) {
+	for _, condition := range p.Status.Conditions {
+		switch {
+		case condition.Type != corev1.PodScheduled:
+		case condition.Status == corev1.ConditionFalse:
+			return true, time.Time{}
+		case condition.Status == corev1.ConditionTrue:
+			return false, condition.LastTransitionTime.Time
+		}
+	}
+	return false, time.Time{}
 }
 
 func readiness(p *corev1.Pod) (ready bool, startup time.Duration) {

@@ -13,6 +13,9 @@ import (
 // A rescue is a recall with no undo: the group has a new target already, so the rotation goes on while it takes
 // crashing pods off withdrawn nodes.
 
+// mostCrashed bounds the stored list.
+const mostCrashed = 1000
+
 // withdrawInterim starts a rescue, since a moved workload has failed on a target that the rotation has left. The other
 // nodes in flight are put back: they are the way back, and the crashing pods use up the budgets that their drains need.
 func withdrawInterim(d *draft, failures []trial.Failure) {
@@ -37,6 +40,15 @@ func withdrawInterim(d *draft, failures []trial.Failure) {
 
 func rescuing(v *View) bool {
 	return v.Undo == nil && len(v.Withdrawal.Interim) > 0 && v.Withdrawal.Left > 0
+}
+
+func noteCrashed(d *draft, hosts trial.Hosts) {
+	for pod := range d.Reading.AllPods() {
+		if hosts[pod.Node] == trial.Withdrawn && pod.CrashLooping && pod.Owner != "" {
+			d.Withdrawal.Crashed = lists.With(d.Withdrawal.Crashed, pod.Owner)
+		}
+	}
+	d.Withdrawal.Crashed = lists.First(slices.Sorted(slices.Values(d.Withdrawal.Crashed)), mostCrashed)
 }
 
 func withdrawnNodes(v *View) (names []string) {

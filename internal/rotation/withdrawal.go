@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/drain"
 	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/fleet"
@@ -49,6 +50,8 @@ type Withdrawal struct {
 	// Interim are the sources, of targets that the rotation has left, on which a moved workload has failed. The nodes
 	// that were launched from those during the rotation are withdrawn too.
 	Interim []fleet.Source `json:"interim,omitempty"`
+	// Crashed are the workloads that have crashed on those nodes, and so cannot go back there.
+	Crashed []cluster.WorkloadID `json:"crashed,omitempty"`
 	// Refusals are those that have kept crashing pods on withdrawn nodes.
 	Refusals drain.Refusals `json:"refusals,omitempty"`
 	// Left is how many withdrawn instances still run.

@@ -133,6 +133,9 @@ func judgeWorkloads(d *draft) {
 		evidence.Hosts = hosts(&d.View)
 		failures = evidence.Failures()
 	}
+	if rescuing(&d.View) {
+		noteCrashed(d, evidence.Hosts)
+	}
 	for _, f := range failures {
 		if pod := f.Pods[0]; certain(f) {
 			failWorkload(d, f, evidence.Hosts[pod.Node])
@@ -193,14 +196,18 @@ func wayBack(v *View, n *replacement.Node) (reason.Reason, time.Time) {
 	node := m.Node
 	// A node that has only just stopped being Ready may be back in a moment.
 	dead := node == nil || !node.Ready && v.now().Sub(node.ReadyChanged) >= time.Minute
+	withdrawn := rescuing(v) && v.withdraws(m)
 	switch {
-	case n.IsSurplus() && m.Outdated == "", dead, node.BadImage() != nil, rescuing(v) && v.withdraws(m):
+	case n.IsSurplus() && m.Outdated == "", dead, node.BadImage() != nil:
 		return reason.Reason{}, time.Time{}
-	case v.Suspect.Exists() && !n.IsSurplus():
+	case v.Suspect.Exists() && !n.IsSurplus() && !withdrawn:
 		return v.Suspect.Reason, v.Suspect.Deadline
 	}
-	forBake := keptForBake(v, n)
+	forBake := keptForBake(v, n) && !withdrawn
 	for _, d := range v.Disruptions {
+		if withdrawn && slices.Contains(v.Withdrawal.Crashed, d.Workload) {
+			continue
+		}
 		unproven := slices.Contains(d.From, n.Name) && !v.Trials.Of(d.Workload).Proven
 		pending := unschedulable(v, d.Workload)
 		switch homeless := len(pending) > d.Lacking; {

@@ -10,6 +10,7 @@ import (
 	"github.com/noderoll/noderoll/internal/drain"
 	"github.com/noderoll/noderoll/internal/lists"
 	"github.com/noderoll/noderoll/internal/reading"
+	"github.com/noderoll/noderoll/internal/reason"
 )
 
 const (
@@ -27,7 +28,7 @@ type Evidence struct {
 	// Disruptions are the workloads that have yet to recover, and Overdue those of them that are past their deadline.
 	Disruptions []drain.Disruption
 	Overdue     func(drain.Disruption) bool
-	// Patience is the least time that a pod gets, however late it was created.
+	// Patience is the least time that a pod gets, however late it was scheduled.
 	Patience time.Duration
 	// Lacking is how many Ready pods each workload lacked at Since, before any was moved.
 	Lacking map[cluster.WorkloadID]int
@@ -92,7 +93,7 @@ func (e Evidence) judge(id cluster.WorkloadID, pods []*cluster.Pod, d *drain.Dis
 		onTrial := host == New || host == Interim ||
 			host == Elsewhere && (d != nil || pod.CrashLooping && e.Reading.Node(pod.Node).BadImage() != nil)
 		moved := pod.Images == entry.Images && !pod.Created.Before(e.Since) && onTrial
-		overdue := d != nil && e.Overdue(*d) && e.Reading.Now.Sub(pod.Created) >= max(e.Patience, d.Startup)
+		overdue := d != nil && e.Overdue(*d) && e.Reading.Now.Sub(onNodeSince(pod)) >= max(e.Patience, d.Startup)
 		switch {
 		case pod.Ready && host == New:
 			working++
@@ -117,5 +118,8 @@ func (e Evidence) judge(id cluster.WorkloadID, pods []*cluster.Pod, d *drain.Dis
 
 // FailsForCertain is true of a pod that has crashed too often, or been starting since before cutOff.
 func FailsForCertain(pod *cluster.Pod, cutOff time.Time) bool {
-	return pod.CrashLooping && pod.Restarts >= restartsOnFirstMove || !pod.Ready && pod.Created.Before(cutOff)
+	return pod.CrashLooping && pod.Restarts >= restartsOnFirstMove || !pod.Ready && onNodeSince(pod).Before(cutOff)
 }
+
+// onNodeSince leaves out the time that a pod was Pending, which says nothing about its node.
+func onNodeSince(pod *cluster.Pod) time.Time { return reason.Latest(pod.Created, pod.Scheduled) }

@@ -45,7 +45,8 @@ func TestFailures(t *testing.T) {
 		"it crashes on old nodes":     {func(_ *Evidence, _, other *cluster.Pod) { other.CrashLooping = true }, ""},
 		"it is another release":       {func(_ *Evidence, moved, _ *cluster.Pod) { moved.Images = 7 }, ""},
 		"its node is dead":            {func(e *Evidence, _, _ *cluster.Pod) { e.Reading.Nodes[0].Ready = false }, ""},
-		"its node's target is over":   {func(e *Evidence, _, _ *cluster.Pod) { e.Hosts["new"] = Interim }, ""},
+		"its node's target is over":   {func(e *Evidence, _, _ *cluster.Pod) { e.Hosts["new"] = Interim }, "crashed"},
+		"its node goes first":         {func(e *Evidence, _, _ *cluster.Pod) { e.Hosts["new"] = Withdrawn }, ""},
 		"it went to another group":    {func(e *Evidence, _, _ *cluster.Pod) { delete(e.Hosts, "new") }, "crashed"},
 		"its owner is rolling it out": {func(e *Evidence, _, _ *cluster.Pod) { e.Reading.Workloads[web] = cluster.Workload{RollingOut: true} }, ""},
 		"one always failed": {func(e *Evidence, _, _ *cluster.Pod) {
@@ -55,6 +56,10 @@ func TestFailures(t *testing.T) {
 		"never Ready": {func(e *Evidence, moved, _ *cluster.Pod) {
 			moved.CrashLooping, moved.Restarts, e.Overdue = false, 0, func(drain.Disruption) bool { return true }
 		}, "overdue"},
+		"Pending until just now": {func(e *Evidence, moved, _ *cluster.Pod) {
+			moved.CrashLooping, moved.Scheduled, e.Patience = false, e.Reading.Now, time.Minute
+			e.Overdue = func(drain.Disruption) bool { return true }
+		}, ""},
 		"created only just now": {func(e *Evidence, moved, _ *cluster.Pod) {
 			moved.CrashLooping, moved.Created, e.Patience = false, e.Reading.Now, time.Minute
 			e.Overdue = func(drain.Disruption) bool { return true }

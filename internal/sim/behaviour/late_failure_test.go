@@ -123,6 +123,15 @@ events: [{at: 46s, scale: {desired: 3}}, {at: 55s, newVersion: {breaksApps: true
 	r.ends(rotation.Succeeded)
 }
 
+func TestWithdrawnNodeIsKeptForTheWorkloadsThatWorkOnIt(t *testing.T) {
+	t.Parallel()
+	rotate(t, `groups: [{nodes: 2, newImage: {breaksApps: true, breaksOnly: [web]}}]
+apps:
+- {name: web, kind: Deployment, replicas: 2, cpu: 500m, startSeconds: 5, recreate: true}
+- {name: db, kind: StatefulSet, replicas: 2, startSeconds: 30, stopSeconds: 5}
+events: [{at: 56s, newVersion: {}}]`, rotation.Succeeded).said("earlier target, which go first")
+}
+
 func TestRollbackGetsPastAWebhookThatKeepsACrashingPod(t *testing.T) {
 	t.Parallel()
 	r := rotate(t, "groups: [{nodes: 1, newImage: {breaksApps: true}}]", rotation.Succeeded)
