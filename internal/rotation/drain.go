@@ -141,6 +141,7 @@ func ObservePods(v *View, ledger drain.Ledger, headStart bool) Rotation {
 	d.Trials = d.Trials.WithMoved(slices.Concat(v.Disruptions, d.Disruptions)).WithProofs(d.Reading, hosts(v))
 	if d.Reading.Workloads != nil {
 		judgeWorkloads(d)
+		judgeRecoveries(d)
 		judgeBake(d)
 		observeRecall(d)
 	}

@@ -145,6 +145,11 @@ func judgeWorkloads(d *draft) {
 			d.Suspect = d.clock().Wait(suspect, why.WithFix("look at its log"), d.Policy.ReadyTimeout.Duration)
 		}
 	}
+}
+
+// judgeRecoveries undoes the rotation if a moved workload is not back in time. The disruptions must have been observed
+// in this pass, since one that nothing waits for stays in the ledger after its workload has recovered.
+func judgeRecoveries(d *draft) {
 	for _, disruption := range d.Disruptions {
 		id := disruption.Workload
 		// A Deployment that cannot start a second pod has lost nothing. Its node is skipped in time.

@@ -48,3 +48,15 @@ func TestOnlyANodeThatWasInFlightWhenAPodLeftPutsItsDeadlineOff(t *testing.T) {
 		}
 	}
 }
+
+func TestAWorkloadIsLateOnlyByAFreshLookAtIt(t *testing.T) {
+	db := cluster.NewWorkloadID(cluster.StatefulSetKind, "shop", "db")
+	v := view(t, "{}", 2, "a1", "a2")
+	v.Disruptions = []drain.Disruption{{Workload: db, Since: now.Add(-time.Hour), Watchers: []string{v.ID}}}
+	if undo := List(v).Undo; undo != nil {
+		t.Errorf("a listing gave up: %+v", undo)
+	}
+	if ObservePods(v, drain.Ledger{Disruptions: v.Disruptions}, false).Undo == nil {
+		t.Error("the drain step went on")
+	}
+}
