@@ -103,8 +103,9 @@ func saveNodes(page *corev1.NodeList) (part saved.Part) {
 	for i := range page.Items {
 		n := toNode(&page.Items[i])
 		node := saved.Node{
-			Name: n.Name, Instance: n.Instance, Labels: n.Labels, Allocatable: page.Items[i].Status.Allocatable,
-			Created: n.Created.UTC(), Delete: n.DeleteAnnotation != "",
+			Name: n.Name, Instance: n.Instance, Labels: n.Labels,
+			Allocatable: saved.Resources(page.Items[i].Status.Allocatable),
+			Created:     n.Created.UTC(), Delete: n.DeleteAnnotation != "",
 			// A rotation's cordon is left out, since a rehearsal starts afresh. A hook drain's stays to the end.
 			Cordoned: n.Marks.Cordon && (!n.Owned.Cordon || n.Ending),
 		}

@@ -147,7 +147,7 @@ func savedTemplate(p *corev1.Pod, pod *cluster.Pod) saved.Template {
 	spec := &p.Spec
 	t := saved.Template{
 		Labels: p.Labels, Annotations: evictionAnnotations(pod),
-		Requests: requests.PodRequests(p, requests.PodResourcesOptions{}),
+		Requests: saved.Resources(requests.PodRequests(p, requests.PodResourcesOptions{})),
 		Priority: pod.Priority, NeverPreempts: pod.NeverPreempts,
 		GraceSeconds: int64(pod.Grace.Seconds()), MayExit: pod.MayExit, Batch: pod.Batch, EmptyDir: pod.EmptyDir,
 		NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations,

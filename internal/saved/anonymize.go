@@ -177,8 +177,8 @@ func (a anonymizer) labels(labels map[string]string) map[string]string {
 	return replaced
 }
 
-func (a anonymizer) resources(list corev1.ResourceList) corev1.ResourceList {
-	replaced := corev1.ResourceList{}
+func (a anonymizer) resources(list Resources) Resources {
+	replaced := Resources{}
 	for _, name := range slices.Sorted(maps.Keys(list)) {
 		replaced[corev1.ResourceName(a.key(string(name)))] = list[name]
 	}

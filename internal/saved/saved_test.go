@@ -82,6 +82,13 @@ func TestADamagedOrNewerSnapshotGetsOneError(t *testing.T) {
 		`unknown field "groups[0].zonez"`:             with(`"zones"`, `"zonez"`),
 		`duplicate field "budgets[0].maxUnavailable"`: with(`"selector":`, `"maxUnavailable": 0, "selector":`),
 
+		`resource "cpu": "1e-999999999" is not a usable quantity`: with(`"cpu": "8"`, `"cpu": "1e-999999999"`),
+		`resource "cpu": "1E999999999" is not a usable quantity`:  with(`"cpu": "8"`, `"cpu": 1E999999999`),
+		`resource "cpu": "999999999`:                              with(`"cpu": "8"`, `"cpu": `+strings.Repeat("9", 1000)),
+		`resource "x": "null" is not a usable quantity`:           with(`"requests": {`, `"requests": {"x": null,`),
+		`duplicate field "cpu"`:                                   with(`"cpu": "8"`, `"cpu": "8", "cpu": "4"`),
+		"allocatable cannot be this array":                        with(`"allocatable": {`, `"allocatable": [], "labels": {`),
+
 		`"a/b" is not a name`:     with(`"namespace": "default"`, `"namespace": "a/b"`),
 		`"" is not a name`:        with(`"namespace": "default"`, `"namespace": ""`),
 		`"db/0" is not a name`:    with(`"db-0"`, `"db/0"`),

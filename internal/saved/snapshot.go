@@ -34,12 +34,12 @@ type Snapshot struct {
 
 // Node is a node without the marks of a rotation, and without the taints that follow from its other fields.
 type Node struct {
-	Name        string              `json:"name"`
-	Instance    string              `json:"instance,omitempty"`
-	Labels      map[string]string   `json:"labels,omitempty"`
-	Taints      []corev1.Taint      `json:"taints,omitempty"`
-	Allocatable corev1.ResourceList `json:"allocatable"`
-	Created     time.Time           `json:"created"`
+	Name        string            `json:"name"`
+	Instance    string            `json:"instance,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Taints      []corev1.Taint    `json:"taints,omitempty"`
+	Allocatable Resources         `json:"allocatable"`
+	Created     time.Time         `json:"created"`
 	// ReadySince is zero for a node that is not Ready.
 	ReadySince time.Time `json:"readySince,omitzero"`
 	Cordoned   bool      `json:"cordoned,omitempty"`

@@ -158,7 +158,7 @@ func validateName(name string) error {
 	return nil
 }
 
-func validateResources(list corev1.ResourceList) error {
+func validateResources(list Resources) error {
 	for _, name := range sets.List(sets.KeySet(list)) {
 		if quantity := list[name]; quantity.Sign() < 0 {
 			return fmt.Errorf("%.80s is out of range", name)

@@ -50,9 +50,9 @@ type Template struct {
 	// Annotations are those that allow or forbid an eviction.
 	Annotations map[string]string `json:"annotations,omitempty"`
 	// Requests are the whole pod's.
-	Requests      corev1.ResourceList `json:"requests,omitempty"`
-	Priority      int32               `json:"priority,omitempty"`
-	NeverPreempts bool                `json:"neverPreempts,omitempty"`
+	Requests      Resources `json:"requests,omitempty"`
+	Priority      int32     `json:"priority,omitempty"`
+	NeverPreempts bool      `json:"neverPreempts,omitempty"`
 
 	GraceSeconds int64 `json:"graceSeconds"`
 	// PreStopSeconds is the longest sleep in a preStop hook.

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // decode reads d into v, which is addressable.
@@ -34,6 +35,11 @@ func (d Document) decode(v reflect.Value) error {
 	if deferred, ok := target.(*Document); ok {
 		*deferred = d
 		return nil
+	}
+	if quantity, ok := target.(*resource.Quantity); ok && d.node.Kind == yaml.ScalarNode {
+		var err error
+		*quantity, err = ParseQuantity(strings.TrimSpace(d.node.Value))
+		return d.Locate(err)
 	}
 	text, readsText := target.(encoding.TextUnmarshaler)
 	if readsText && d.node.Kind == yaml.ScalarNode {

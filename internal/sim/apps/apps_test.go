@@ -74,6 +74,7 @@ func TestAFaultyAppIsNamedWithItsField(t *testing.T) {
 		`{name: a, kind: Pod, volume: nfs}`:                       "apps[0].volume",
 		`{name: a, kind: Pod, priorityClassName: high}`:           "apps[0].priorityClassName",
 		`{name: a, kind: Deployment, replicas: -1}`:               "apps[0].replicas: -1 is out of range",
+		`{name: a, kind: Pod, cpu: 1e-999999999}`:                 `apps[0].cpu: "1e-999999999"`,
 		`{name: a, kind: Pod, cpu: lots}`:                         `apps[0].cpu: "lots"`,
 		`{name: a, kind: Pod, memory: 9Ei}`:                       `apps[0].memory: "9Ei"`,
 		`{name: a, kind: Pod, pdbMaxUnavailable: ten%}`:           `apps[0].pdbMaxUnavailable: "ten%"`,

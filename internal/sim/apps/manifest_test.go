@@ -117,6 +117,8 @@ func TestAFaultyManifestIsNamedWithItsDocumentAndCause(t *testing.T) {
 		changed("Deployment", "Deploymnet"): `m.yaml:2: document 1 (Deploymnet web): kind: "apps/v1" has no such kind`,
 		changed("main", "main, resources: {limits: {cpu: lots}}"): "m.yaml:11: " + first +
 			"spec.template.spec.containers[0].resources.limits.cpu: ",
+		changed("main", "main, resources: {limits: {cpu: 1e-999999999}}"): "m.yaml:11: " + first +
+			`spec.template.spec.containers[0].resources.limits.cpu: "1e-999999999" is not a usable quantity`,
 		web + "      restartPolicy: Never": "m.yaml:12: " + first +
 			"spec.template.spec.restartPolicy: the pods of a Deployment",
 		web + "      nodeName: a": "m.yaml:12: " + first +

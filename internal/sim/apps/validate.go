@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/noderoll/noderoll/internal/strictyaml"
@@ -140,7 +139,7 @@ func checkQuantity(field string, quantity Quantity, examples string) error {
 	if quantity == "" {
 		return nil
 	}
-	parsed, err := resource.ParseQuantity(string(quantity))
+	parsed, err := strictyaml.ParseQuantity(string(quantity))
 	if err != nil || parsed.Sign() < 0 || parsed.AsApproximateFloat64() > MaxQuantity {
 		return strictyaml.Invalid(field, "%q is not a usable quantity; write it like %s", quantity, examples)
 	}

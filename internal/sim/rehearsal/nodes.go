@@ -20,12 +20,12 @@ import (
 type nodes struct {
 	byName, byInstance map[string]*saved.Node
 	// reserved is what each node's static pods request. No drain moves those, so they only take up room.
-	reserved map[string][]corev1.ResourceList
+	reserved map[string][]saved.Resources
 }
 
 func newNodes(s *saved.Snapshot) *nodes {
-	n := &nodes{map[string]*saved.Node{}, map[string]*saved.Node{}, map[string][]corev1.ResourceList{}}
-	onePod := corev1.ResourceList{corev1.ResourcePods: resource.MustParse("1")}
+	n := &nodes{map[string]*saved.Node{}, map[string]*saved.Node{}, map[string][]saved.Resources{}}
+	onePod := saved.Resources{corev1.ResourcePods: resource.MustParse("1")}
 	for i := range s.Nodes {
 		node := &s.Nodes[i]
 		n.byName[node.Name] = node

@@ -25,7 +25,7 @@ func (s *simplifier) note(what string) { *s = lists.With(*s, what) }
 func (s *simplifier) of(object string) string { return object + " (" + words.Some(*s) + ")" }
 
 func (s *simplifier) template(t saved.Template) saved.Template {
-	t.Requests = s.amounts(t.Requests)
+	t.Requests = saved.Resources(s.amounts(t.Requests))
 	// A period too long for a time.Duration has been saved as a negative one.
 	if longest := int64(scenario.MaxTime.Seconds()); t.GraceSeconds < 0 || t.GraceSeconds > longest {
 		t.GraceSeconds = longest
@@ -49,8 +49,8 @@ func (s *simplifier) template(t saved.Template) saved.Template {
 }
 
 // amounts returns a new list.
-func (s *simplifier) amounts(list corev1.ResourceList) corev1.ResourceList {
-	list = list.DeepCopy()
+func (s *simplifier) amounts(resources saved.Resources) corev1.ResourceList {
+	list := corev1.ResourceList(resources).DeepCopy()
 	for _, name := range slices.Sorted(maps.Keys(list)) {
 		if amount := list[name]; amount.AsApproximateFloat64() > apps.MaxQuantity {
 			list[name] = *resource.NewQuantity(apps.MaxQuantity, resource.DecimalSI)

@@ -46,7 +46,8 @@ func (p podTemplates) of(pod saved.Pod) *corev1.PodTemplateSpec {
 }
 
 func (p podTemplates) spec(t *saved.Template) corev1.PodSpec {
-	container := corev1.Container{Name: "main", Resources: corev1.ResourceRequirements{Requests: t.Requests}}
+	container := corev1.Container{Name: "main"}
+	container.Resources.Requests = corev1.ResourceList(t.Requests)
 	for _, port := range t.HostPorts {
 		container.Ports = append(container.Ports,
 			corev1.ContainerPort{ContainerPort: port.Port, HostPort: port.Port, Protocol: port.Protocol})

@@ -83,6 +83,7 @@ func TestFaultyScenariosGetOneErrorThatNamesTheField(t *testing.T) {
 		group(`{boot: {sigma: 2}}`):                      "boot.sigma: 2 is out of range",
 		group(`{boot: {neverJoinShare: 2}}`):             "neverJoinShare: 2 is not a share",
 		group(`{boot: {neverJoinLaunches: [0]}}`):        "neverJoinLaunches[0]: 0 is out of range",
+		group(`{cpu: 1e-999999999}`):                     `cpu: "1e-999999999" is not a size`,
 		group(`{cpu: 0}`):                                `cpu: "0" is not a size`,
 		group(`{pods: 0}`):                               "pods: 0 is out of range",
 		group(`{resources: {gpu: 1}}`):                   `"gpu" is not an extended resource`,

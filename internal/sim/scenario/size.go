@@ -68,7 +68,7 @@ func nodeQuantity(field string, quantity apps.Quantity, example string) error {
 	if quantity == "" {
 		return nil
 	}
-	parsed, err := resource.ParseQuantity(string(quantity))
+	parsed, err := strictyaml.ParseQuantity(string(quantity))
 	if err != nil || parsed.Sign() <= 0 || parsed.AsApproximateFloat64() > maxQuantity {
 		return strictyaml.Invalid(field, "%.40q is not a size for a node; write it like %s", quantity, example)
 	}
