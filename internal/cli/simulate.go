@@ -28,7 +28,7 @@ func simulateCommand() *cobra.Command {
 		Use:   "simulate [FILE]",
 		Short: "Rehearse a rotation on a snapshot of your cluster, or run one on a made-up cluster",
 		Long: "Run the stack's own state machine and handlers on a simulated account and cluster, and check\n" +
-			"noderoll's promises after every call. FILE is from noderoll snapshot, or is a YAML or JSON scenario;\n" +
+			"noderoll's promises after every write. FILE is from noderoll snapshot, or is a YAML or JSON scenario;\n" +
 			"- is standard input. With no file it plays the demo, a rotation of 30 nodes. It needs no credentials\n" +
 			"and no network.",
 		Example: "  noderoll simulate --max-surge 20% --report demo.html\n" +

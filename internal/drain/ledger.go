@@ -17,6 +17,8 @@ const (
 	statusLag = 5 * time.Second
 	// recreationLag is how long after its old pod has stopped an unknown controller is given to create a new one.
 	recreationLag = time.Minute
+	// longPending is more than a scheduler takes if some node has room.
+	longPending = time.Minute
 )
 
 // Ledger is the cluster's one record of disruptions. Every drain writes it conditionally before it evicts, so two
@@ -44,6 +46,8 @@ type Disruption struct {
 	Grace time.Duration `json:"grace,omitempty"`
 	// ObstructedAt is when an empty node last kept the workload's new pod from being scheduled.
 	ObstructedAt time.Time `json:"obstructedAt,omitzero"`
+	// ScheduledAt is when a pod that had been Pending for long got a node.
+	ScheduledAt time.Time `json:"scheduledAt,omitzero"`
 	// Startup and Images are those of that pod.
 	Startup time.Duration `json:"startup,omitempty"`
 	Images  uint32        `json:"images,omitempty"`
@@ -83,9 +87,14 @@ type Restarted struct {
 }
 
 // Deadline is when the workload should have recovered. A pod gets timeout to start, or twice its last start-up time if
-// that is longer.
+// that is longer. One that is scheduled late in that time still gets half of it on its node.
 func (d Disruption) Deadline(clock reason.Clock, timeout time.Duration) time.Time {
-	return clock.Deadline(reason.Latest(d.Since.Add(d.Grace), d.ObstructedAt), max(timeout, 2*d.Startup))
+	limit := max(timeout, 2*d.Startup)
+	deadline := clock.Deadline(reason.Latest(d.Since.Add(d.Grace), d.ObstructedAt), limit)
+	if d.ScheduledAt.After(deadline) {
+		return deadline.Add(limit / 2)
+	}
+	return reason.Latest(deadline, d.ScheduledAt.Add(limit/2))
 }
 
 // Begun is false while nothing has happened to the workload yet.
@@ -114,7 +123,8 @@ func (d Disruption) recovered(s *reading.Reading) bool {
 	return !d.unreported(s) && health.Ready >= min(d.Ready, max(1, health.Desired-d.Lacking), health.Desired)
 }
 
-// withProgress gives the next pod its full time when one has come back: a StatefulSet starts its pods in turn.
+// withProgress gives the next pod its full time when one has come back: a StatefulSet starts its pods in turn. It also
+// notes the pods that were scheduled late.
 func (d Disruption) withProgress(s *reading.Reading) Disruption {
 	switch short := d.Ready - s.Health(d.Workload).Ready; {
 	case d.unreported(s):
@@ -122,6 +132,11 @@ func (d Disruption) withProgress(s *reading.Reading) Disruption {
 		d.Short = short
 	case short < d.Short:
 		d.Short, d.Since = short, s.Now
+	}
+	for _, pod := range s.WorkloadPods[d.Workload] {
+		if !pod.Ready && pod.Scheduled.Sub(pod.Created) > longPending {
+			d.ScheduledAt = reason.Latest(d.ScheduledAt, pod.Scheduled)
+		}
 	}
 	return d
 }

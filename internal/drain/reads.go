@@ -92,10 +92,12 @@ func (r Reads) NeedsVolumes() bool {
 // MoreNodes are further nodes to read, for the pods that fit none of the nodes read so far.
 func (r Reads) MoreNodes() []string {
 	s, d := r.Reading, newDestinations(r.Reading, r.Ledger, r.Requests)
-	open, room := d.open, d.room(d.open)
+	candidates, room := slices.Clip(d.open), d.room(d.open)
 	var pods []*cluster.Pod
 	for _, request := range r.Requests {
-		pods = append(pods, request.Recall...)
+		if len(request.Recall) > 0 {
+			pods, candidates = append(pods, request.Recall...), append(candidates, request.lastResorts(s)...)
+		}
 		for _, node := range request.Nodes {
 			pods = append(pods, s.PodsToEvict(node.Name)...)
 		}
@@ -104,7 +106,7 @@ func (r Reads) MoreNodes() []string {
 	unplaced := lists.Where(pods, func(pod *cluster.Pod) bool { return HasSuccessor(s, pod) && !room.Reserve(pod) })
 	var names []string
 	for _, pod := range unplaced {
-		for _, node := range open {
+		for _, node := range candidates {
 			if len(names) < mostSearched && !s.HasPods(node.Name) && fit.Accepts(s, node, pod) {
 				names = lists.With(names, node.Name)
 			}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/lists"
+	"github.com/noderoll/noderoll/internal/reading"
 	"github.com/noderoll/noderoll/internal/reason"
 )
 
@@ -31,6 +32,15 @@ func (r Refusals) outlasted(id cluster.WorkloadID, now time.Time) bool {
 	return refused && now.Sub(since) > operatorTime
 }
 
+// lastResorts are where a recalled pod that is down may go. They include closed nodes, such as those that are still on
+// their way back from Standby, since the pod has nothing to lose there.
+func (r *Request) lastResorts(s *reading.Reading) []*cluster.Node {
+	return lists.Where(openNodes(s, nil), func(node *cluster.Node) bool {
+		failsThere := slices.ContainsFunc(r.Recall, func(pod *cluster.Pod) bool { return pod.Node == node.Name })
+		return !failsThere && !node.Marks.InFlightTaint
+	})
+}
+
 // recall removes pods from nodes that they fail on, if another node has room for them. A PDB or a webhook that keeps
 // a crashing pod where it crashes protects nothing, and would keep its workload down for good, so such a pod is
 // deleted.
@@ -39,10 +49,7 @@ func (p *planner) recall(request *Request) {
 		return
 	}
 	c := p.checker(Node{}, request.Options)
-	// A pod that is down has nothing to lose on a node that is not quite usable.
-	anywhere := p.destinations.room(lists.Where(openNodes(p.reading, nil), func(node *cluster.Node) bool {
-		return !slices.ContainsFunc(request.Recall, func(pod *cluster.Pod) bool { return pod.Node == node.Name })
-	}))
+	anywhere := p.destinations.room(request.lastResorts(p.reading))
 	for _, pod := range request.Recall {
 		same := func(other *cluster.Pod) bool { return other.UID == pod.UID }
 		_, planned := p.removals[pod.UID]

@@ -148,7 +148,7 @@ func awaitVolumeDetachment(n Node, f TerminationFacts) (Decision, bool) {
 
 // awaitSuspect keeps the node for as long as pods may have to come back to it. At the deadline the rotation is undone.
 func awaitSuspect(n Node, f TerminationFacts) (Decision, bool) {
-	if !f.Suspect.Exists() || n.IsSurplus() {
+	if !f.Suspect.Exists() || n.IsSurplus() && !n.ScalesIn() {
 		return keep(n), true
 	}
 	n.Wait = f.Suspect

@@ -136,35 +136,48 @@ func WithSampleImage(v *View, image string, instances []string) Rotation {
 // badNodes are those that the rotation keeps pods off, each with the image to blame, if that is known.
 func badNodes(v *View) map[*cluster.Node]string {
 	bad := map[*cluster.Node]string{}
-	if v.Undo == nil || len(v.Undo.Recall.Workloads) == 0 {
-		return bad
-	}
 	for _, node := range v.Reading.Nodes {
-		switch m := v.Members.Get(node.Instance); {
-		case m != nil && m.State.Leaving():
-		case m != nil && (v.Undo.BadTarget || v.Undo.Recall.Mistaken) && isNew(v, m),
-			m != nil && len(v.Withdrawal.Interim) > 0 && v.withdraws(m):
-			bad[node] = m.Source.Image
-		case slices.Contains(v.Undo.Recall.Instances, node.Instance):
-			bad[node] = v.Undo.Recall.Image
+		if image, found := badImage(v, node); found {
+			bad[node] = image
 		}
 	}
 	return bad
+}
+
+func isBad(v *View, node *cluster.Node) bool {
+	_, found := badImage(v, node)
+	return found
+}
+
+func badImage(v *View, node *cluster.Node) (image string, found bool) {
+	if v.Undo == nil || len(v.Undo.Recall.Workloads) == 0 {
+		return "", false
+	}
+	recall := &v.Undo.Recall
+	// A withdrawn node stays open to recalled workloads that have not failed there.
+	failedThere := func(id cluster.WorkloadID) bool { return slices.Contains(v.Withdrawal.Crashed, id) }
+	switch m := v.Members.Get(node.Instance); {
+	case m != nil && m.State.Leaving():
+		return "", false
+	case m != nil && (v.Undo.BadTarget || recall.Mistaken) && isNew(v, m),
+		m != nil && v.breaksMovedPods(m) && slices.ContainsFunc(recall.Workloads, failedThere):
+		return m.Source.Image, true
+	}
+	return recall.Image, slices.Contains(recall.Instances, node.Instance)
 }
 
 // Taintings keep pods off the nodes on which a workload has failed. They lift the taint that an earlier rotation left
 // on nodes of this one's target, since somebody has asked for that target again.
 func Taintings(v *View) []cluster.Tainting {
 	var taintings []cluster.Tainting
-	bad := badNodes(v)
 	for _, node := range v.Reading.Nodes {
 		taint, m := node.BadImage(), v.Members.Get(node.Instance)
-		image, isBad := bad[node]
+		image, repels := badImage(v, node)
 		askedAgain := v.Undo == nil && v.claimed() && m != nil && isNew(v, m)
-		switch mistaken := isBad && v.Undo.Recall.Mistaken; {
+		switch mistaken := repels && v.Undo.Recall.Mistaken; {
 		case taint != nil && (mistaken || askedAgain && !taintedSince(node, v.StartedAt)):
 			taintings = append(taintings, cluster.Tainting{Node: node})
-		case isBad && !mistaken && (taint == nil || !taintedSince(node, v.StartedAt)):
+		case repels && !mistaken && (taint == nil || !taintedSince(node, v.StartedAt)):
 			taintings = append(taintings, cluster.Tainting{Node: node, Taint: &corev1.Taint{
 				Key: cluster.BadImageTaint, Value: image, Effect: corev1.TaintEffectNoSchedule,
 				TimeAdded: &metav1.Time{Time: v.now()},

@@ -17,12 +17,12 @@ import (
 // The drain step calls the functions of this file in the order that they stand in.
 
 // DrainDue reports whether the drain step has anything to do besides a head start. Disruptions are looked at only
-// when something depends on them.
+// when something depends on them, or from half their time on, so that none which has recovered reaches its deadline.
 func DrainDue(v *View) bool {
 	return len(v.nodes(replacement.Cleared, replacement.Draining)) > 0 || v.Canary.Instance != "" ||
 		v.Suspect.Exists() || recalling(v) || watchesBake(&v.Rotation) || len(v.Disruptions) > 0 && len(v.running()) == 0 ||
 		slices.ContainsFunc(v.Disruptions, func(d drain.Disruption) bool { return d.Restart != nil }) ||
-		len(maybeObstructed(v)) > 0 || watchDue(v) || rescuing(v)
+		len(halfway(v)) > 0 || watchDue(v) || rescuing(v)
 }
 
 // Cordon starts the drain of each cleared node that the group can still spare. Markings then includes its cordon.
@@ -67,7 +67,7 @@ func DrainRequest(v *View, headStart bool, others []*Rotation) drain.Request {
 	}
 	report := v.readiness()
 	for _, m := range v.Members.All {
-		request.Closed[m.ID] = request.Closed[m.ID] || !report.TakesPods(m.ID) || rescuing(v) && v.withdraws(m)
+		request.Closed[m.ID] = request.Closed[m.ID] || !report.TakesPods(m.ID) || v.breaksMovedPods(m)
 		request.Outdated[m.ID] = m.Outdated != "" && v.Undo == nil
 		request.Renewed = request.Renewed || m.Outdated == "" && !request.Closed[m.ID] && v.Undo == nil
 	}

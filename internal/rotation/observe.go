@@ -59,6 +59,7 @@ func Observe(v *View) Rotation {
 	}
 	followOrders(d)
 	followOwnersSize(d)
+	returnSurplusForRecall(d)
 	evenOutZones(d)
 	if d.Undo != nil {
 		d.Canary.Instance = ""

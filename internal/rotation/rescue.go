@@ -20,6 +20,7 @@ const mostCrashed = 1000
 // nodes in flight are put back: they are the way back, and the crashing pods use up the budgets that their drains need.
 func withdrawInterim(d *draft, failures []trial.Failure) {
 	for _, f := range failures {
+		d.Withdrawal.Crashed = lists.First(lists.With(d.Withdrawal.Crashed, f.Workload), mostCrashed)
 		for _, node := range f.InterimNodes {
 			d.Withdrawal.Interim = lists.With(d.Withdrawal.Interim, d.Members.Get(d.Reading.Node(node).Instance).Source)
 		}

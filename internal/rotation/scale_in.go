@@ -8,6 +8,7 @@ import (
 	"github.com/noderoll/noderoll/internal/drain"
 	"github.com/noderoll/noderoll/internal/drift"
 	"github.com/noderoll/noderoll/internal/lists"
+	"github.com/noderoll/noderoll/internal/replacement"
 )
 
 // launchedSurplus is how much of the surplus is running, and so has to be drained away.
@@ -22,6 +23,22 @@ func CanScaleIn(v *View) bool { return launchedSurplus(v) > 0 && len(v.nodes()) 
 func removable(v *View) []*drift.Member {
 	inFlight := v.inFlight()
 	return v.Members.Where(func(m *drift.Member) bool { return m.State.Counted() && !inFlight[m.ID] })
+}
+
+// keptForRecall is true of a working node that a failed workload may have to come back to. If the workload is not back
+// after readyTimeout, the node has not helped.
+func keptForRecall(v *View, m *drift.Member) bool {
+	return len(stranded(v)) > 0 && v.now().Before(v.clock().Deadline(v.Undo.Since, v.Policy.ReadyTimeout.Duration)) &&
+		m.Node != nil && m.Node.Ready && !m.Unhealthy && m.Node.BadImage() == nil && !isBad(v, m.Node)
+}
+
+// returnSurplusForRecall puts back the surplus nodes that were selected before a workload failed.
+func returnSurplusForRecall(d *draft) {
+	for _, n := range d.running() {
+		if n.ScalesIn() && !n.At(replacement.Returning) && keptForRecall(&d.View, d.Members.Get(n.Instance)) {
+			d.apply(n, replacement.PutBack(*n, d.facts()))
+		}
+	}
 }
 
 // ScaleInNodes are those whose pods ScaleIn must know: the newest, among which the surplus is.
@@ -75,7 +92,7 @@ func holdingOf(v *View, m *drift.Member, data drain.LocalData) holding {
 // ScaleIn selects the surplus instances to remove, by what they hold. Those that do not work go first. Then come
 // those that the rotation has added, unless something blocks them. A node that an operator has skipped is last.
 func ScaleIn(v *View) Rotation {
-	members, unspent, bad := removable(v), newInstanceIDs(v), badNodes(v)
+	members, unspent := removable(v), newInstanceIDs(v)
 	holds, inZone := map[*drift.Member]holding{}, map[string]int{}
 	data := drain.NewLocalData(v.Reading)
 	for _, m := range members {
@@ -83,8 +100,8 @@ func ScaleIn(v *View) Rotation {
 		inZone[m.Zone]++
 	}
 	broken := func(m *drift.Member) bool {
-		_, isBad := bad[m.Node]
-		return isBad || m.Unhealthy || m.Node == nil || !m.Node.Ready || m.Node.StartupTaint(v.Policy.StartupTaints) != ""
+		return m.Node == nil || m.Unhealthy || !m.Node.Ready || m.Node.StartupTaint(v.Policy.StartupTaints) != "" ||
+			isBad(v, m.Node) || v.breaksMovedPods(m)
 	}
 	failed := func(m *drift.Member) bool {
 		return slices.ContainsFunc(v.Launches, func(l Launch) bool { return l.Instance == m.ID && l.Failed })
@@ -108,6 +125,9 @@ func ScaleIn(v *View) Rotation {
 	d := v.draft()
 	for surplus := launchedSurplus(v); surplus > 0 && len(members) > 0; {
 		m := slices.MinFunc(members, sooner)
+		if keptForRecall(v, m) {
+			break
+		}
 		members = lists.Without(members, m)
 		if m.Units() <= surplus {
 			surplus, inZone[m.Zone] = surplus-m.Units(), inZone[m.Zone]-1

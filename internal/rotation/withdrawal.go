@@ -71,6 +71,11 @@ func (r *Rotation) withdraws(m *drift.Member) bool {
 	return m.Outdated != "" && (r.failedInterim(m) || slices.Contains(r.Withdrawal.Images, m.Source.Image))
 }
 
+// breaksMovedPods is true of a withdrawn node once a moved workload has failed on a target that the rotation has left.
+func (r *Rotation) breaksMovedPods(m *drift.Member) bool {
+	return len(r.Withdrawal.Interim) > 0 && r.withdraws(m)
+}
+
 func (r *Rotation) failedInterim(m *drift.Member) bool {
 	return m.LaunchedAt.After(r.StartedAt) && slices.Contains(r.Withdrawal.Interim, m.Source)
 }

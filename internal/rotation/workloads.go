@@ -255,18 +255,17 @@ func lingering(v *View, d drain.Disruption) []*replacement.Node {
 	})
 }
 
-// maybeObstructed are the disruptions that have had half their time while such a node is still there.
-func maybeObstructed(v *View) []drain.Disruption {
+// halfway are the disruptions that have had half their time.
+func halfway(v *View) []drain.Disruption {
 	return lists.Where(v.Disruptions, func(d drain.Disruption) bool {
-		waited := v.now().Sub(reason.Latest(d.Since, d.ObstructedAt))
-		return waited >= v.Policy.ReadyTimeout.Duration/2 && len(lingering(v, d)) > 0
+		return v.now().Sub(reason.Latest(d.Since, d.ObstructedAt)) >= v.Policy.ReadyTimeout.Duration/2
 	})
 }
 
-// obstructed are the workloads of maybeObstructed whose pod cannot be scheduled until an empty node has gone.
+// obstructed are the workloads of halfway whose pod cannot be scheduled until an empty node has gone.
 func obstructed(v *View) []cluster.WorkloadID {
 	var ids []cluster.WorkloadID
-	for _, d := range maybeObstructed(v) {
+	for _, d := range halfway(v) {
 		pending := unschedulable(v, d.Workload)
 		blocks := func(n *replacement.Node) bool { return inTheWay(v, n, pending[0]) }
 		if len(pending) > d.Lacking && slices.ContainsFunc(lingering(v, d), blocks) {

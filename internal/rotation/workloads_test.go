@@ -7,6 +7,7 @@ import (
 	"github.com/noderoll/noderoll/internal/capacity"
 	"github.com/noderoll/noderoll/internal/cluster"
 	"github.com/noderoll/noderoll/internal/drain"
+	"github.com/noderoll/noderoll/internal/reason"
 	"github.com/noderoll/noderoll/internal/replacement"
 )
 
@@ -58,5 +59,43 @@ func TestAWorkloadIsLateOnlyByAFreshLookAtIt(t *testing.T) {
 	}
 	if ObservePods(v, drain.Ledger{Disruptions: v.Disruptions}, false).Undo == nil {
 		t.Error("the drain step went on")
+	}
+}
+
+func TestADisruptionIsLookedAtWellBeforeItsDeadline(t *testing.T) {
+	db := cluster.NewWorkloadID(cluster.StatefulSetKind, "shop", "db")
+	for age, want := range map[time.Duration]bool{time.Minute: false, 7 * time.Minute: true} {
+		v := view(t, "{}", 2, "a1", "a2")
+		v.InFlight = []replacement.Node{{Instance: "a1", Strategy: capacity.TerminateFirst, Phase: replacement.Waiting}}
+		v.Disruptions = []drain.Disruption{{Workload: db, Since: now.Add(-age)}}
+		if got := DrainDue(v); got != want {
+			t.Errorf("after %s the drain step is due: %t", age, got)
+		}
+	}
+}
+
+func TestAPodThatWasPendingGetsHalfItsTimeOnItsNode(t *testing.T) {
+	db := cluster.NewWorkloadID(cluster.StatefulSetKind, "shop", "db")
+	for name, c := range map[string]struct {
+		left, scheduled time.Duration
+		want            reason.Code
+	}{
+		"still has time":       {13 * time.Minute, 5 * time.Minute, ""},
+		"has had its time":     {15 * time.Minute, 7 * time.Minute, WorkloadFailed},
+		"came after the limit": {19 * time.Minute, time.Minute, WorkloadNotBack},
+	} {
+		v := view(t, "{}", 2, "a1", "a0 current")
+		v.StartedAt, v.Members.Get("a0").Outdated = now.Add(-time.Hour), ""
+		pod := &cluster.Pod{Name: "db-0", Node: "a0", Owner: db, Created: now.Add(-c.left), Scheduled: now.Add(-c.scheduled)}
+		v.Reading.WorkloadPods = map[cluster.WorkloadID][]*cluster.Pod{db: {pod}}
+		v.Reading.Workloads = map[cluster.WorkloadID]cluster.Workload{db: {Desired: 1}}
+		v.Disruptions = []drain.Disruption{{Workload: db, Ready: 1, Since: pod.Created, Watchers: []string{v.ID}}}
+		var got reason.Code
+		if undo := ObservePods(v, drain.Ledger{Disruptions: v.Disruptions}.Observe(v.Reading), false).Undo; undo != nil {
+			got = undo.Code
+		}
+		if got != c.want {
+			t.Errorf("%s: the rotation gives up with %q, want %q", name, got, c.want)
+		}
 	}
 }
