@@ -65,6 +65,9 @@ func AwaitEnd(v *View) (next Rotation, over bool) {
 }
 
 func unfinished(v *View) reason.Reason {
+	if ids := stranded(v); len(ids) > 0 {
+		return reason.New(WorkloadRecovering, "waiting for %s to be back on nodes that it works on", ids[0])
+	}
 	if v.rival() == "" && !v.capacity().Settled() {
 		return reason.New(GroupSettling, "waiting for the group to settle at the size that its owner set")
 	}
@@ -72,9 +75,6 @@ func unfinished(v *View) reason.Reason {
 		if !overdue(v, disruption) {
 			return reason.New(WorkloadRecovering, "waiting for %s to have its moved pods Ready", disruption.Workload)
 		}
-	}
-	if ids := stranded(v); len(ids) > 0 {
-		return reason.New(WorkloadRecovering, "waiting for %s to be back on nodes that it works on", ids[0])
 	}
 	if v.Suspect.Exists() || v.Undo != nil {
 		return v.Suspect.Reason

@@ -99,10 +99,10 @@ func ScaleIn(v *View) Rotation {
 		holds[m] = holdingOf(v, m, data)
 		inZone[m.Zone]++
 	}
-	broken := func(m *drift.Member) bool {
-		return m.Node == nil || m.Unhealthy || !m.Node.Ready || m.Node.StartupTaint(v.Policy.StartupTaints) != "" ||
-			isBad(v, m.Node) || v.breaksMovedPods(m)
+	dead := func(m *drift.Member) bool {
+		return m.Node == nil || m.Unhealthy || !m.Node.Ready || m.Node.StartupTaint(v.Policy.StartupTaints) != ""
 	}
+	broken := func(m *drift.Member) bool { return dead(m) || isBad(v, m.Node) }
 	failed := func(m *drift.Member) bool {
 		return slices.ContainsFunc(v.Launches, func(l Launch) bool { return l.Instance == m.ID && l.Failed })
 	}
@@ -115,6 +115,8 @@ func ScaleIn(v *View) Rotation {
 			// A failed launch may still run pods, so a broken node goes before it.
 			lists.TrueFirst(failed(a), failed(b)),
 			lists.TrueFirst(added(a), added(b)),
+			lists.TrueFirst(dead(a), dead(b)),
+			lists.TrueFirst(v.breaksMovedPods(a), v.breaksMovedPods(b)),
 			cmp.Compare(max(holds[a], statelessPods), max(holds[b], statelessPods)),
 			cmp.Compare(inZone[b.Zone], inZone[a.Zone]),
 			cmp.Compare(holds[a], holds[b]),

@@ -201,9 +201,9 @@ func wayBack(v *View, n *replacement.Node) (reason.Reason, time.Time) {
 	node := m.Node
 	// A node that has only just stopped being Ready may be back in a moment.
 	dead := node == nil || !node.Ready && v.now().Sub(node.ReadyChanged) >= time.Minute
-	withdrawn := rescuing(v) && v.withdraws(m)
+	withdrawn := v.breaksMovedPods(m)
 	switch {
-	case n.IsSurplus() && m.Outdated == "", dead, node.BadImage() != nil:
+	case n.IsSurplus() && m.Outdated == "", dead, node.BadImage() != nil && !withdrawn:
 		return reason.Reason{}, time.Time{}
 	case v.Suspect.Exists() && !n.IsSurplus() && !withdrawn:
 		return v.Suspect.Reason, v.Suspect.Deadline

@@ -54,3 +54,27 @@ events: [{at: 4m, revert: true}]`).simulate()
 	equal(t, "workloads left down", r.result.WorkloadsLeftDown, 0)
 	between(t, "seconds of outage", r.result.OutageSeconds, 1, 2*time.Minute.Seconds())
 }
+
+func TestTaintedNodeIsReopenedForAWorkloadThatFailsOnlyOnTheNextImage(t *testing.T) {
+	t.Parallel()
+	r := rotate(t, `groups: [{nodes: 2, max: 6, newImage: `+breaksWebLate+`}]
+policy: {maxSurge: 1}
+apps:
+- {name: web, kind: Deployment, replicas: 2, cpu: 500m, startSeconds: 5}
+- {name: db, kind: StatefulSet, replicas: 2, cpu: 5, startSeconds: 20, stopSeconds: 10}
+events: [{at: 125s, newVersion: {breaksApps: true, breaksOnly: [db]}}, {at: 230s, request: abort}]`,
+		rotation.Aborted, "brought back: Deployment default/web, StatefulSet default/db")
+	equal(t, "workloads left down", r.result.WorkloadsLeftDown, 0)
+	equal(t, "desired capacity", r.Group(group).Desired, 2)
+}
+
+func TestInstanceThatNeverJoinedGoesBeforeAWithdrawnNode(t *testing.T) {
+	t.Parallel()
+	r := rotate(t, `groups: [{nodes: 3, max: 9, newImage: `+breaksWebLate+`}]
+policy: {maxSurge: 3}
+apps:
+- {name: web, kind: Deployment, replicas: 6, cpu: 500m, startSeconds: 5}
+- {name: db, kind: StatefulSet, replicas: 3, cpu: 3, startSeconds: 20, stopSeconds: 10}
+events: [{at: 125s, newVersion: {neverJoins: true}}, {at: 300s, request: abort}]`, rotation.Aborted)
+	equal(t, "desired capacity", r.Group(group).Desired, 3)
+}

@@ -131,7 +131,8 @@ func (b *wayBack) checkTermination(old Instance, cause Cause) {
 	}
 	for _, w := range slices.SortedFunc(maps.Keys(b.leaving), compareWorkloads) {
 		waits := slices.ContainsFunc(b.leaving[w], func(p placedPod) bool {
-			return p.on.ID == old.ID && !b.provenOn(w, p.targets) && b.hasLeft(p)
+			// A node whose image breaks the pod is no way back.
+			return p.on.ID == old.ID && !p.Broken && !b.provenOn(w, p.targets) && b.hasLeft(p)
 		})
 		if waits && !b.provenOn(w, targets) && !b.standsInTheWay(old, w) && !displaced(b.cluster, w) {
 			b.report(old.Group, WayBack, "%s terminated %s before %s/%s was Ready again, or ever on the new image",
